@@ -86,14 +86,16 @@ def velocity_field(
     lengths: Tensor,
     guidance_scale: float = 0.0,
     ragged: bool = True,
+    adapter: Tensor | None = None,
 ) -> Velocity:
     """The estimator as a solver sees it. `shifts` (steps, stages, size) is the time embedding of each evaluation."""
     if not guidance_scale:
-        conditioning = estimator.condition(prior, style, lengths, ragged)
+        conditioning = estimator.condition(prior, style, lengths, ragged, adapter)
         return lambda state, step: estimator(state, conditioning, shifts[step : step + 1])
 
     average = (prior.sum(1, keepdim=True) / round_up_frames(lengths)[:, None, None]).expand_as(prior)
-    both = estimator.condition(torch.cat([prior, average]), style.repeat(2, 1), lengths.repeat(2), ragged)
+    adapter = None if adapter is None else torch.cat([adapter, adapter])
+    both = estimator.condition(torch.cat([prior, average]), style.repeat(2, 1), lengths.repeat(2), ragged, adapter)
 
     def guided(state: Tensor, step: int) -> Tensor:
         with_text, without_text = estimator(state.repeat(2, 1, 1), both, shifts[step : step + 1]).chunk(2)

@@ -36,11 +36,12 @@ def decode_spectrogram(
     prior: Tensor,
     durations: Tensor,
     noise: Tensor,
+    adapter: Tensor | None = None,
 ) -> tuple[Tensor]:
     """-> a log mel shaped like the noise (batch, frames, 80), whose frames are a multiple of four."""
     lengths, frames = durations.sum(1), noise.shape[1]
     prior = repeat_tokens(prior, durations, frames)
-    velocity = velocity_field(estimator, shifts, prior, style, lengths, sampler.guidance_scale, ragged)
+    velocity = velocity_field(estimator, shifts, prior, style, lengths, sampler.guidance_scale, ragged, adapter)
     return (sample(sampler, velocity, noise, prior) * length_mask(lengths, frames),)
 
 

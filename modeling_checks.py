@@ -1,10 +1,11 @@
 """Checks of the tensors that users pass to the model."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .checking_values import one_per_item
 from .configuration_emosphere import MEL_BINS, EmoSphereConfig
+from .modeling_adapter import adapter_shape, check_fitted_to
 from .modeling_layers import length_mask
 
 # Attention is quadratic in both. They allow about 200 words and four minutes in one item.
@@ -49,6 +50,15 @@ def check_inputs(
         if found:
             raise ValueError(message)
     return mask.long()
+
+
+def check_adapter(
+    model: nn.Module, config: EmoSphereConfig, adapter: Tensor | None, fitted_to: Tensor | None, batch: int
+) -> None:
+    if fitted_to is not None:
+        check_fitted_to(model, {f"{number:012x}" for number in fitted_to.tolist() if number})
+    if adapter is not None and (adapter.shape != (batch, *adapter_shape(config)) or not adapter.isfinite().all()):
+        raise ValueError(f"voice_adapter must be finite numbers of shape {(batch, *adapter_shape(config))}.")
 
 
 def check_prominence(config: EmoSphereConfig, prominence: Tensor | None, mask: Tensor) -> None:

@@ -18,6 +18,7 @@ from .generation_solvers import Velocity
 from .generation_stages import decode_spectrogram, encode_text, render_audio
 from .modeling_alignment import repeat_tokens, search_alignment, whole_durations
 from .modeling_checks import (
+    check_adapter,
     check_durations,
     check_frames,
     check_inputs,
@@ -45,7 +46,8 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
 
     `input_ids` and `attention_mask` (batch, tokens), padded on the right; `speaker_embedding` (batch, 512);
     `emotion_embedding` (batch, 768); `spherical_vector` (batch, 3) of intensity, elevation and azimuth;
-    and, for a checkpoint trained with it, `prominence` (batch, tokens) from 0 to 1.
+    for a checkpoint trained with it, `prominence` (batch, tokens) from 0 to 1; and with a fitted voice, its
+    `voice_adapter` and, in `fitted_to` (batch,), the fingerprint of its checkpoint or 0.
     """
 
     def __init__(self, config: EmoSphereConfig) -> None:
@@ -65,6 +67,8 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         speaker_embedding: Tensor,
         emotion_embedding: Tensor,
         spherical_vector: Tensor,
+        voice_adapter: Tensor | None = None,
+        fitted_to: Tensor | None = None,
         prominence: Tensor | None = None,
         spectrogram: Tensor | None = None,
         spectrogram_lengths: Tensor | None = None,
@@ -77,8 +81,11 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         mask = check_inputs(
             self.config, input_ids, attention_mask, speaker_embedding, emotion_embedding, spherical_vector
         )
+        check_adapter(self, self.config, voice_adapter, fitted_to, len(mask))
         style = self.style_encoder(speaker_embedding, emotion_embedding, spherical_vector)
-        return self.score(input_ids, mask, style, prominence, spectrogram, spectrogram_lengths, generator)
+        return self.score(
+            input_ids, mask, style, prominence, spectrogram, spectrogram_lengths, generator, adapter=voice_adapter
+        )
 
     def score(
         self,
@@ -90,6 +97,7 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         spectrogram_lengths: Tensor | None,
         generator: torch.Generator | None = None,
         with_flow: bool = True,
+        adapter: Tensor | None = None,
     ) -> EmoSphereOutput:
         """`forward`, from an encoded style on. Without the flow loss the estimator, most of the cost, does not run."""
         check_prominence(self.config, prominence, mask)
@@ -103,7 +111,7 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         aligned = repeat_tokens(prior, durations, spectrogram.shape[1])
 
         def velocity(state: Tensor, cropped_prior: Tensor, kept: Tensor, times: Tensor) -> Tensor:
-            conditioning = self.estimator.condition(cropped_prior, style.vector, kept)
+            conditioning = self.estimator.condition(cropped_prior, style.vector, kept, adapter=adapter)
             return self.estimator(state, conditioning, self.time_embedding(times))
 
         generator = generator or torch.Generator().manual_seed(resolve_seeds(None, 1)[0])
@@ -124,6 +132,8 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         speaker_embedding: Tensor,
         emotion_embedding: Tensor,
         spherical_vector: Tensor,
+        voice_adapter: Tensor | None = None,
+        fitted_to: Tensor | None = None,
         prominence: Tensor | None = None,
         seed: Seeds = None,
         solver: str | None = None,
@@ -154,13 +164,14 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         mask = check_inputs(
             self.config, input_ids, attention_mask, speaker_embedding, emotion_embedding, spherical_vector
         )
+        check_adapter(self, self.config, voice_adapter, fitted_to, len(mask))
         seeds = resolve_seeds(seed, len(input_ids))
         style, prior, predicted = self._encode(
             input_ids, mask, speaker_embedding, emotion_embedding, spherical_vector, speed, prominence
         )
         durations = predicted if durations is None else check_durations(durations, mask, speed)
         lengths = durations.sum(1)
-        spectrogram = self._decode(sampler, style, prior, durations, seeds, noise)
+        spectrogram = self._decode(sampler, style, prior, durations, seeds, noise, voice_adapter)
         output = {
             "sampling_rate": self.config.sampling_rate,
             "spectrogram": spectrogram,
@@ -180,12 +191,15 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         speaker_embedding: Tensor,
         emotion_embedding: Tensor,
         spherical_vector: Tensor,
+        voice_adapter: Tensor | None = None,
+        fitted_to: Tensor | None = None,
         prominence: Tensor | None = None,
         speed: PerItem = 1.0,
     ) -> Tensor:
         """The frames per token (batch, tokens) that `generate` would use, to edit and pass back as `durations`."""
         embeddings = (speaker_embedding, emotion_embedding, spherical_vector)
         mask = check_inputs(self.config, input_ids, attention_mask, *embeddings)
+        check_adapter(self, self.config, voice_adapter, fitted_to, len(mask))
         return self._encode(input_ids, mask, *embeddings, speed, prominence)[2].to(self.device)
 
     @for_inference
@@ -219,6 +233,8 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         speaker_embedding: Tensor,
         emotion_embedding: Tensor,
         spherical_vector: Tensor,
+        voice_adapter: Tensor | None = None,
+        fitted_to: Tensor | None = None,
         times: Sequence[float],
     ) -> tuple[Tensor, Tensor, Velocity]:
         """For a solver of your own: the prior (batch, padded frames, 80), the lengths, and `velocity(state, i)`,
@@ -226,15 +242,15 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         """
         embeddings = (speaker_embedding, emotion_embedding, spherical_vector)
         mask = check_inputs(self.config, input_ids, attention_mask, *embeddings)
+        check_adapter(self, self.config, voice_adapter, fitted_to, len(mask))
         style, prior, durations = self._encode(input_ids, mask, *embeddings, 1.0)
         lengths = durations.sum(1).to(self.device)
         prior = repeat_tokens(prior, durations.to(self.device), int(round_up_frames(lengths).max()))
         shifts = self.embed_times(tuple(times))
-        return (
-            prior,
-            lengths,
-            velocity_field(self._part("estimator"), shifts, prior, style, lengths, ragged=len(mask) > 1),
+        velocity = velocity_field(
+            self._part("estimator"), shifts, prior, style, lengths, 0, len(mask) > 1, voice_adapter
         )
+        return prior, lengths, velocity
 
     def set_graphs(self, enabled: bool | GraphCache = True) -> Self:
         """Replays generation as CUDA graphs over length buckets. It has not yet run on a GPU, so it starts off."""
@@ -288,6 +304,7 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         durations: Tensor,
         seeds: list[int],
         noise: Tensor | None,
+        adapter: Tensor | None,
     ) -> Tensor:
         lengths = durations.sum(1)
         check_frames(lengths)
@@ -298,7 +315,8 @@ class EmoSphereModel(EmoSpherePreTrainedModel):
         check_noise(noise, lengths)
         noise = F.pad(noise.to(self.device, torch.float32), (0, 0, 0, max(spans) - noise.shape[1]))
         settings = (self._part("estimator"), sampler, self.uses_graphs or min(spans) < max(spans))
-        inputs = ((style, BATCH_ONLY), (prior, 1), (durations.to(self.device), 1), (noise, 1))
+        inputs = [(style, BATCH_ONLY), (prior, 1), (durations.to(self.device), 1), (noise, 1)]
+        inputs += [] if adapter is None else [(adapter.float(), BATCH_ONLY)]
         (spectrogram,) = self._run(decode_spectrogram, settings, (self.embed_times(sampler.times), WHOLE), *inputs)
         return spectrogram[:, : int(lengths.max())]
 

@@ -1,5 +1,6 @@
 """The flow estimator: a two-level U-Net that gives the velocity from noise towards a mel."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .configuration_emosphere import EmoSphereConfig
+from .modeling_adapter import adapt
 from .modeling_layers import Conv, dtype_of, length_mask, mish
 
 FRAME_MULTIPLE = 4
@@ -37,6 +39,7 @@ class Conditioning(NamedTuple):
     half: Level
     to_conv: Tensor  # what the prior and the style add inside the first block, (batch, frames, size)
     to_skip: Tensor
+    adapter: Tensor | None
 
 
 class TimeEmbedding(nn.Module):
@@ -159,7 +162,9 @@ class Estimator(nn.Module):
         self.final = ConvBlock(size, config)
         self.velocity = nn.Linear(size, config.num_mel_bins)
 
-    def condition(self, prior: Tensor, style: Tensor, lengths: Tensor, ragged: bool = True) -> Conditioning:
+    def condition(
+        self, prior: Tensor, style: Tensor, lengths: Tensor, ragged: bool = True, adapter: Tensor | None = None
+    ) -> Conditioning:
         """Prior (batch, frames, 80), style (batch, style) and lengths (batch,); frames is a multiple of four.
 
         `ragged=False` promises that every length rounds up to `frames`, which allows a faster group norm.
@@ -174,18 +179,24 @@ class Estimator(nn.Module):
             return Level(real, seen.float() if ragged else None, bias)
 
         context = (torch.cat([prior, style[:, None].expand(-1, frames, -1)], -1) * mask).to(dtype)
-        return Conditioning(level(1), level(2), self.context_conv(context), self.context_skip(context))
+        adapter = None if adapter is None else adapter.to(dtype)
+        return Conditioning(level(1), level(2), self.context_conv(context), self.context_skip(context), adapter)
 
     def forward(self, state: Tensor, conditioning: Conditioning, shifts: Tensor) -> Tensor:
         """State (batch, frames, 80) and shifts (batch or 1, stages, size) -> float32 velocity like the state."""
         full, half = conditioning.full, conditioning.half
         shift: Iterator[Tensor] = iter(shifts.to(full.mask.dtype).split(1, dim=1))
-        top = self.down_full(state.to(full.mask.dtype) * full.mask, full, next(shift), conditioning)
-        bottom = self.down_half(self.downsample(top) * half.mask, half, next(shift))
+        rows = itertools.repeat(None) if conditioning.adapter is None else iter(conditioning.adapter.unbind(1))
+
+        def run(stage: nn.Module, x: Tensor, level: Level, context: Conditioning | None = None) -> Tensor:
+            return adapt(stage(x, level, next(shift), context), next(rows), level.mask)
+
+        top = run(self.down_full, state.to(full.mask.dtype) * full.mask, full, conditioning)
+        bottom = run(self.down_half, self.downsample(top) * half.mask, half)
         x = self.down_conv(bottom) * half.mask
         for stage in self.middle:
-            x = stage(x, half, next(shift))
-        x = self.up_half(torch.cat([x, bottom], -1), half, next(shift))
-        x = self.up_full(torch.cat([self.upsample(x) * full.mask, top], -1), full, next(shift))
-        x = self.final(self.up_conv(x) * full.mask, full)
+            x = run(stage, x, half)
+        x = run(self.up_half, torch.cat([x, bottom], -1), half)
+        x = run(self.up_full, torch.cat([self.upsample(x) * full.mask, top], -1), full)
+        x = adapt(self.final(self.up_conv(x) * full.mask, full), next(rows), full.mask)
         return (self.velocity(x) * full.mask).float()

@@ -37,10 +37,15 @@ def flow_loss(
     spectrogram: Tensor,
     lengths: Tensor,
     generator: torch.Generator,
+    times: Tensor | None = None,
 ) -> Tensor:
-    """Draws a crop's start, a time and the noise for each item, in that order, from a CPU generator."""
+    """Draws a crop's start, a time and the noise for each item, in that order, from a CPU generator.
+
+    `times` (batch,) stands in for the uniform ones.
+    """
     (batch, frames, bins), device = spectrogram.shape, spectrogram.device
-    starts, times = torch.rand(2, batch, generator=generator).to(device)
+    starts, uniform = torch.rand(2, batch, generator=generator).to(device)
+    times = uniform if times is None else times.to(device)
     noise = torch.randn(batch, FLOW_CROP_FRAMES, bins, generator=generator).to(device)
 
     kept = lengths.clamp(max=FLOW_CROP_FRAMES)

@@ -23,7 +23,7 @@ from .processing_phonemes import PAD_ID
 from .processing_published_encoders import PublishedEncoders
 from .processing_settings import BUNDLED_ENCODERS, PROCESSOR_CONFIG_NAME, ProcessorSettings
 from .processing_sphere import Emotion, EmotionStyle, Intensity, is_angle_pair
-from .processing_voices import Presets, Voice, read_tensors, write_tensors
+from .processing_voices import Presets, Voice, read_tensors, stack_adapters, write_tensors
 from .saving_files import PathLike, read_json, write_json
 
 PRESETS_NAME = "presets.safetensors"
@@ -166,16 +166,16 @@ class EmoSphereProcessor(ProcessorMixin):
         for recording, chosen_voice, *feeling in zip(*columns, strict=True):
             reference = self.resolve_voice(chosen_voice, recording)
             emotions.append(self.resolve_emotion(reference, *feeling))
-            speakers.append(reference.speaker_embedding)
+            speakers.append(reference)
         input_ids = pad_sequence(ids, batch_first=True, padding_value=PAD_ID)
         values = (
             input_ids,
             (input_ids != PAD_ID).long(),
-            torch.stack(speakers),
+            torch.stack([speaker.speaker_embedding for speaker in speakers]),
             torch.stack([resolved.embedding for resolved in emotions]),
             torch.tensor([resolved.spherical_vector for resolved in emotions], dtype=torch.float32),
         )
-        inputs = dict(zip(self.model_input_names, values, strict=True))
+        inputs = dict(zip(self.model_input_names, values, strict=True)) | _fitted_inputs(speakers)
         if prominence is not None:
             inputs["prominence"] = _spread_prominence(prominence, lines)
         return BatchFeature(inputs, tensor_type=return_tensors)
@@ -232,6 +232,14 @@ class EmoSphereProcessor(ProcessorMixin):
         sources: Any = [recordings] if single else recordings
         read = (self._recordings[audio] for audio in sources)
         return Voice.from_recordings(read, self.settings.encoder_name, transcript)
+
+
+def _fitted_inputs(speakers: Sequence[Any]) -> dict[str, torch.Tensor]:
+    """The processor never sees the model, so it passes the fingerprints on for the model to check."""
+    inputs = stack_adapters([getattr(speaker, "adapter", None) for speaker in speakers])
+    if inputs:
+        inputs["fitted_to"] = torch.tensor([int(getattr(one, "fitted_to", None) or "0", 16) for one in speakers])
+    return inputs
 
 
 def _spread_prominence(prominence: Any, lines: Sequence[Transcription]) -> torch.Tensor:

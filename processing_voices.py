@@ -1,7 +1,7 @@
 """Voices: a checkpoint's presets, and files saved from recordings."""
 
-import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,12 +9,12 @@ import torch
 import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
-from torch import Tensor, nn
+from torch import Tensor
 
 from .processing_encoders import Recording
 from .saving_files import PathLike, check_format_version, whole_file
 
-VOICE_FORMAT, VOICE_FORMAT_VERSION = "emosphere-voice", 1
+VOICE_FORMAT, VOICE_FORMAT_VERSION = "emosphere-voice", 2
 PRESETS_FORMAT_VERSION = 1
 
 
@@ -24,10 +24,15 @@ def average_embeddings(embeddings: Sequence[Tensor]) -> Tensor:
     return stacked[0] if len(stacked) == 1 else F.normalize(stacked.mean(0), dim=0) * stacked.norm(dim=1).mean()
 
 
-def fingerprint_model(model: nn.Module) -> str:
-    """Of the layers that read a speaker embedding. Any training changes them, and no cast or device does."""
-    weights = model.get_parameter("style_encoder.speaker.project.weight")
-    return hashlib.sha256(weights.float().numpy(force=True).tobytes()).hexdigest()[:12]
+def stack_adapters(adapters: Sequence[Tensor | None]) -> dict[str, Tensor]:
+    """The model's `voice_adapter` input, if any item needs it. The others get zeros, which change nothing."""
+    shapes = {adapter.shape for adapter in adapters if adapter is not None}
+    if not shapes:
+        return {}
+    if len(shapes) > 1:
+        raise ValueError("The voices were fitted to different checkpoints. Save them again with one as --model.")
+    nothing = torch.zeros(shapes.pop())
+    return {"voice_adapter": torch.stack([nothing if adapter is None else adapter for adapter in adapters])}
 
 
 def read_tensors(path: PathLike, what: str) -> tuple[dict[str, Tensor], dict[str, str]]:
@@ -50,7 +55,7 @@ class Voice:
     """A speaker embedding and the encoder that made it; embeddings of different encoders are not interchangeable.
 
     Made with encoders that hear emotion, it keeps that reading too, and so acts as its recordings would.
-    A fitted voice names, in `fitted_to`, the one model that it is good for.
+    A fitted voice has an `adapter` for the estimator and names, in `fitted_to`, the one model that it is good for.
     """
 
     speaker_embedding: Tensor
@@ -60,6 +65,7 @@ class Voice:
     emotion_probabilities: dict[str, float] = field(default_factory=dict)
     transcript: str | None = None
     fitted_to: str | None = None
+    adapter: Tensor | None = None
 
     @property
     def has_emotion(self) -> bool:
@@ -77,10 +83,13 @@ class Voice:
         return cls(speaker, encoder, first.emotion_embedding, first.affect, first.emotion_probabilities, transcript)
 
     def save(self, path: PathLike) -> None:
-        tensors = {name: getattr(self, name) for name in ("speaker_embedding", "emotion_embedding", "affect")}
+        tensors = {
+            name: getattr(self, name) for name in ("speaker_embedding", "emotion_embedding", "affect", "adapter")
+        }
         metadata = {
             "format": VOICE_FORMAT,
-            "format_version": str(VOICE_FORMAT_VERSION),
+            # Only the adapter needs version 2, and a model folder keeps the code of the release that wrote it.
+            "format_version": "1" if self.adapter is None else str(VOICE_FORMAT_VERSION),
             "encoder": self.encoder,
             "emotion_probabilities": json.dumps(self.emotion_probabilities),
             "transcript": self.transcript or "",
@@ -97,6 +106,8 @@ class Voice:
         check_format_version(metadata.get("format_version"), VOICE_FORMAT_VERSION, f"The voice {path}")
         if "speaker_embedding" not in tensors or "encoder" not in metadata:
             raise ValueError(f"The voice {path} is damaged: it lacks its speaker embedding or its encoder's name.")
+        if "adapter" in tensors and not re.fullmatch("[0-9a-f]{12}", metadata.get("fitted_to", "")):
+            raise ValueError(f"The voice {path} is damaged: it does not name the checkpoint that it was fitted to.")
         return cls(
             tensors["speaker_embedding"].float(),
             metadata["encoder"],
@@ -105,6 +116,7 @@ class Voice:
             json.loads(metadata.get("emotion_probabilities", "{}")),
             metadata.get("transcript") or None,
             metadata.get("fitted_to") or None,
+            tensors["adapter"].float() if "adapter" in tensors else None,
         )
 
 

@@ -5,6 +5,7 @@ import csv
 import dataclasses
 import itertools
 import json
+import math
 import random
 import statistics
 import tempfile
@@ -25,72 +26,107 @@ from emosphere.processing_audio import log_mel, read_audio
 from emosphere.training.corpus import Row, read_corpus, write_corpus
 from emosphere.training.features import Progress
 from emosphere.training.fine_tuning import Setup
-from emosphere.training.fitting import fit_voice
+from emosphere.training.fitting import fit_voice, hear_emotion
 from emosphere.training.labelling import label
 from emosphere.training.prominence import format_prominence
 from emosphere.training.self_learning import Loop
 
 JUDGES = Judges("small")
+FEWEST_TAKES = 10
 
 
 def show(**figures: Any) -> None:
-    print(json.dumps({k: round(v, 3) if isinstance(v, float) else v for k, v in figures.items()}), flush=True)
+    print(json.dumps(json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 3))), flush=True)
 
 
-def by_speaker(rows: Sequence[Row]) -> dict[str, list[Row]]:
+def by_speaker(rows: Sequence[Row], seed: int = 0) -> dict[str, list[Row]]:
     groups = defaultdict(list)
-    for row in random.Random(0).sample(rows, len(rows)):
+    for row in random.Random(seed).sample(rows, len(rows)):
         groups[row.speaker].append(row)
     return dict(sorted(groups.items()))
 
 
-def word_errors(tts: Synthesizer, voice: Any, count: int) -> tuple[int, int]:
-    """Errors and words. Six sentences share a clip, as Whisper costs the same for any length up to 30 s."""
+def pitch_of(clips: Sequence[np.ndarray]) -> float:
+    return semitones(statistics.median(filter(None, map(median_pitch, clips))))
+
+
+def on_other_text(tts: Synthesizer, voice: Any, count: int) -> dict[str, Any]:
+    """Word errors and words, naturalness, and the semitones from strongly sad to strongly angry."""
+    if not count:
+        return {}
+    # Six sentences share a clip, as Whisper costs the same for any length up to 30 s.
     texts = [" ".join(SENTENCES[start : start + 6]) for start in range(0, count, 6)]
-    heard = JUDGES.read("whisper", [tts.say(text, voice=voice, seed=0).audio for text in texts])
-    errors, words = zip(*map(JUDGES.word_errors.count, texts, heard), strict=True)
-    return sum(errors), sum(words)
-
-
-def likeness(tts: Synthesizer, voice: Any, rows: Sequence[Row], others: Sequence[Row]) -> dict[str, float]:
-    """Speaks the rows' texts and emotions. Cosines are to the rows' recordings; `own` is that of the `others`."""
-    real = [read_audio(row.path) for row in rows]
-    spoken = [tts.say(row.text, voice=voice, emotion=row.emotion, seed=0).audio for row in rows]
-    truth, made, own = (
-        np.stack(JUDGES.read("resemblyzer", clips))
-        for clips in (real, spoken, [read_audio(row.path) for row in others])
+    clips = [tts.say(text, voice=voice, seed=0).audio for text in texts]
+    errors, words = zip(*map(JUDGES.word_errors.count, texts, JUDGES.read("whisper", clips)), strict=True)
+    sad, angry = (
+        pitch_of([tts.say(texts[0], voice=voice, emotion=emotion, emotion_intensity=0.9, seed=0).audio])
+        for emotion in ("sad", "angry")
     )
-    real_pitch, made_pitch = (statistics.median(filter(None, map(median_pitch, clips))) for clips in (real, spoken))
-    cosines = {"cosine": (made @ truth.T).mean(), "own": (own @ truth.T).mean()}
-    return {
-        name: round(float(value), 3) for name, value in (cosines | {"pitch": semitones(made_pitch, real_pitch)}).items()
-    }
+    return {"errors": [sum(errors), sum(words)], "dnsmos": JUDGES.read("dnsmos", clips[:1])[0], "range": angry - sad}
+
+
+def likeness(clips: Sequence[np.ndarray], real: Sequence[np.ndarray]) -> dict[str, float]:
+    made, truth = (np.stack(JUDGES.read("resemblyzer", each)) for each in (clips, real))
+    return {"cosine": float((made @ truth.T).mean()), "pitch": pitch_of(clips) - pitch_of(real)}
+
+
+def speak(tts: Synthesizer, voice: Any, rows: Sequence[Row]) -> list[np.ndarray]:
+    """The rows' texts in their emotions. A few rows are spoken several times, so that one take does not decide."""
+    takes = list(rows) * math.ceil(FEWEST_TAKES / len(rows))
+    return [tts.say(row.text, voice=voice, emotion=row.emotion, seed=seed).audio for seed, row in enumerate(takes)]
+
+
+def recordings(rows: Sequence[Row]) -> list[np.ndarray]:
+    return [read_audio(row.path) for row in rows]
 
 
 def voices(options: argparse.Namespace) -> None:
-    """Fits on up to 5 recordings of each speaker, half of them at most, and scores on up to 10 others."""
+    """Fits on `--clips` recordings of each speaker, half of them at most, and scores on up to 30 others."""
     tts = Synthesizer.from_pretrained(options.model)
-    speakers = by_speaker(read_corpus(options.data).rows)
-    for speaker, rows in sorted(speakers.items(), key=lambda entry: -len(entry[1])):
+    for speaker, rows in by_speaker(read_corpus(options.data).rows, options.seed).items():
         if options.speakers and speaker not in options.speakers:
             continue
-        count = min(5, (len(rows) + 1) // 2)
-        seen, unseen = rows[:count], rows[count : count + 10]
+        count = min(options.clips, (len(rows) + 1) // 2)
+        seen, unseen = rows[:count], rows[count : count + 30]
         paths, started = [row.path for row in seen], time.perf_counter()
-        fitted = fit_voice(tts.processor, tts.model, paths, [row.text for row in seen], [row.emotion for row in seen])
-        seconds, plain = time.perf_counter() - started, tts.processor.make_voice(paths)
-        before, after = (likeness(tts, voice, unseen, seen) for voice in (plain, fitted))
-        closed = (after["cosine"] - before["cosine"]) / (before["own"] - before["cosine"])
-        errors = [word_errors(tts, voice, 6) for voice in (plain, fitted)]
+        labels = None if options.unlabelled else [row.emotion for row in seen]
+        fitted = fit_voice(tts.processor, tts.model, paths, [row.text for row in seen], labels)
+        seconds, real = time.perf_counter() - started, recordings(unseen)
+        before, after = (
+            likeness(speak(tts, voice, unseen), real) | on_other_text(tts, voice, options.sentences)
+            for voice in (tts.processor.make_voice(paths), fitted)
+        )
+        own = likeness(recordings(seen), real)
+        closed = (after["cosine"] - before["cosine"]) / (own["cosine"] - before["cosine"])
         show(
             speaker=speaker,
             clips=[count, len(unseen)],
             seconds=seconds,
+            closed=closed,
+            own=own,
             before=before,
             after=after,
-            closed=closed,
-            errors=errors,
         )
+
+
+def heard(options: argparse.Namespace) -> None:
+    """Reads the emotion of up to 25 recordings of each speaker, with no voice and with one fitted on 3 neutral ones."""
+    tts = Synthesizer.from_pretrained(options.model)
+    for speaker, rows in by_speaker(read_corpus(options.data).rows, options.seed).items():
+        plain = [row for row in rows if row.emotion == "neutral"][:3]
+        if len(plain) < 3:
+            continue
+        rows = [row for row in rows if row not in plain][:25]
+        own = fit_voice(tts.processor, tts.model, [row.path for row in plain], [row.text for row in plain])
+        real = [pitch_of([clip]) for clip in recordings(rows)]
+        for name, voice in {"none": None, "fitted": own}.items():
+            found = [hear_emotion(tts.processor, tts.model, row.path, row.text, voice) for row in rows]
+            right = [
+                max(one.shares, key=one.shares.__getitem__) == row.emotion for one, row in zip(found, rows, strict=True)
+            ]
+            made = [pitch_of([tts.say(SENTENCES[0], emotion_audio=one, voice="flint", seed=0).audio]) for one in found]
+            follows = statistics.correlation(real, made)
+            show(speaker=speaker, voice=name, right=[sum(right), len(rows)], pitch_correlation=follows)
 
 
 def tuned(options: argparse.Namespace) -> None:
@@ -99,11 +135,11 @@ def tuned(options: argparse.Namespace) -> None:
     models = {"starter": Synthesizer.from_pretrained(), "tuned": Synthesizer.from_pretrained(options.model)}
     for speaker, rows in by_speaker(read_corpus(options.data).rows).items():
         voice, unseen = models["tuned"].processor.resolve_voice(speaker), [row for row in rows if row.name in held_out]
-        others = [row for row in rows if row not in unseen][:10]
+        real = recordings(unseen)
+        show(speaker=speaker, own=likeness(recordings([row for row in rows if row not in unseen][:10]), real))
         for name, tts in models.items():
-            show(
-                speaker=speaker, model=name, **likeness(tts, voice, unseen, others), errors=word_errors(tts, voice, 12)
-            )
+            figures = likeness(speak(tts, voice, unseen), real) | on_other_text(tts, voice, options.sentences)
+            show(speaker=speaker, model=name, **figures)
 
 
 def classify_plainly(seed: Sequence[Row], rows: Sequence[Row]) -> list[str]:
@@ -166,13 +202,17 @@ def prominence(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (voices, tuned, emotions, prominence)}
+    measures = {measure.__name__: measure for measure in (voices, heard, tuned, emotions, prominence)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("data", nargs="?")
     parser.add_argument("--model")
     parser.add_argument("--cache")
     parser.add_argument("--speakers", nargs="*")
+    parser.add_argument("--seed", type=int, default=0, help="Draws which recordings are fitted on.")
+    parser.add_argument("--clips", type=int, default=5)
+    parser.add_argument("--unlabelled", action="store_true", help="Keep the recordings' emotions from the fit.")
+    parser.add_argument("--sentences", type=int, default=24, help="Of other text, for word error.")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     measures[arguments.measure](arguments)

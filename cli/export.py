@@ -16,9 +16,10 @@ def onnx(
     model: Model = None,
     solver: Annotated[str | None, typer.Option(help="euler, adams or fitted. Default: the model's.")] = None,
     steps: Annotated[int | None, typer.Option(help="Evaluations of the estimator, up to 20.")] = None,
+    voice: Annotated[Path | None, typer.Option(help="A saved voice, to export in place of the presets.")] = None,
 ) -> None:
     """Write three ONNX graphs with dynamic lengths, and a script that runs them."""
     from ..conversion.onnx_export import export_onnx
 
-    export_onnx(output, model, solver, steps, track)
+    export_onnx(output, model, solver, steps, track, voice)
     tell(f'Wrote {output}. Try: python {output / "speak.py"} "Hello there." out.wav')

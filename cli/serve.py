@@ -20,6 +20,7 @@ def serve(
     ] = None,
     allow_origin: Annotated[list[str] | None, typer.Option(help="A site whose pages may call. Repeatable.")] = None,
     max_requests: Annotated[int, typer.Option(help="Requests in progress; more get a 429.")] = 64,
+    voice: Annotated[list[Path] | None, typer.Option(help="A saved voice to offer, by its name. Repeatable.")] = None,
     model: Model = None,
     device: Device = None,
 ) -> None:
@@ -28,7 +29,9 @@ def serve(
 
     # Clients see the model's name, so a folder goes by its last part.
     model_name = Path(model).resolve().name if model and Path(model).is_dir() else model
-    settings = Settings(host, api_key, tuple(allow_origin or ()), max_requests, model_name)
+    settings = Settings(
+        host, api_key, tuple(allow_origin or ()), max_requests, model_name, voice_files=tuple(voice or ())
+    )
     if missing := [name for name in EXTRA_MODULES if not find_spec(name)]:
         raise ModuleNotFoundError(name=missing[0])
 

@@ -31,7 +31,7 @@ def save_voice(
     ] = None,
     fit: Annotated[bool, typer.Option(help="Fit the voice to the model. --no-fit is instant and offline.")] = True,
     emotion: Annotated[str | None, typer.Option(help="How the recordings are spoken, if not plainly.")] = None,
-    steps: Annotated[int, typer.Option(help="Steps of fitting.")] = 80,
+    steps: Annotated[int, typer.Option(help="Steps of fitting.")] = 120,
     whisper: Annotated[str, typer.Option(help="The recogniser: a folder or Hub id.")] = "openai/whisper-base",
     model: Model = None,
     device: Device = None,
@@ -46,8 +46,7 @@ def save_voice(
         raise ValueError(f"{output} names a recording, and a voice is not audio. Try -o {output.stem}.voice")
     if fit:
         pair = load_pair(model, device)
-        tell("Fitting the voice")
-        voice = fit_voice(*pair, recordings, transcript or None, emotion, steps, whisper)
+        voice = fit_voice(*pair, recordings, transcript or None, emotion, steps, whisper, track)
         if not transcript:
             tell(f"Whisper heard: {voice.transcript}")
     elif emotion:

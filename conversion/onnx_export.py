@@ -1,5 +1,6 @@
 """`emosphere export onnx`: the three stages of generation as ONNX graphs with dynamic lengths, one item at a time."""
 
+import dataclasses
 import functools
 import logging
 import shutil
@@ -85,14 +86,15 @@ def export_text(model: EmoSphereModel, path: Path) -> None:
     _write_graph(path, stage, inputs, ["style", "prior", "log_durations"])
 
 
-def export_flow(model: EmoSphereModel, sampler: SamplerConfig, path: Path) -> None:
+def export_flow(model: EmoSphereModel, sampler: SamplerConfig, adapter: Tensor | None, path: Path) -> None:
     inputs: dict[str, Input] = {
         "style": (torch.zeros(1, model.config.style_size), {}),
         "prior": (torch.zeros(1, 9, MEL_BINS), {1: TOKENS}),
         "durations": (torch.full((1, 9), 4), {1: TOKENS}),
         "noise": (torch.zeros(1, 36, MEL_BINS), {1: FRAME_MULTIPLE * torch.export.Dim("quarters", min=2)}),
     }
-    stage = _Stage(decode_spectrogram, model.estimator, sampler, False, model.embed_times(sampler.times))
+    decode = functools.partial(decode_spectrogram, adapter=adapter)
+    stage = _Stage(decode, model.estimator, sampler, False, model.embed_times(sampler.times))
     _write_graph(path, stage, inputs, ["spectrogram"])
 
 
@@ -109,25 +111,36 @@ def export_onnx(
     solver: str | None = None,
     num_steps: int | None = None,
     track: Track = untracked,
+    voice: PathLike | None = None,
 ) -> None:
-    """Writes text.onnx, flow.onnx and vocoder.onnx in float32, the presets, and speak.py, which runs them."""
+    """Writes text.onnx, flow.onnx and vocoder.onnx in float32, the presets, and speak.py, which runs them.
+
+    With `voice`, a saved voice file, the export speaks in that voice alone, since its adapter becomes part of a graph.
+    """
     with whole_folder(out_dir) as folder:
         processor, model = load_pair(source, "cpu")
         sampler = model.float().generation_config.override(solver, num_steps, None, None)
         if sampler.num_steps > MOST_STEPS:
             raise ValueError(f"A graph holds up to {MOST_STEPS} steps, not {sampler.num_steps}; try --solver adams.")
 
+        presets, default_voice, adapter = processor.presets, processor.settings.default_voice, None
+        if voice is not None:
+            default_voice, inputs = Path(voice).stem.lower(), processor("A", voice=Path(voice))
+            model.predict_durations(**inputs)  # It refuses a voice of another checkpoint.
+            presets = dataclasses.replace(presets, voices={default_voice: inputs["speaker_embedding"][0]})
+            adapter = inputs.get("voice_adapter")
+
         graphs = {
             "text.onnx": functools.partial(export_text, model),
-            "flow.onnx": functools.partial(export_flow, model, sampler),
+            "flow.onnx": functools.partial(export_flow, model, sampler, adapter),
             "vocoder.onnx": functools.partial(export_vocoder, model.get_vocoder()),
         }
         for name in track(list(graphs), "Exporting graphs"):
             graphs[name](folder / name)
 
-        processor.presets.save(folder / PRESETS_NAME)
+        presets.save(folder / PRESETS_NAME)
         angles = {name: OCTANTS[one.octant] for name, one in processor.settings.spheres.items() if one.octant}
-        settings = {"default_voice": processor.settings.default_voice, "angles": angles, "sampler": sampler.to_dict()}
+        settings = {"default_voice": default_voice, "angles": angles, "sampler": sampler.to_dict()}
         write_json(folder / "export.json", {"format_version": FORMAT_VERSION, **settings})
         for origin, name in ((EXAMPLE, "speak.py"), (STARTER / "LICENSE", "LICENSE"), (STARTER / "NOTICE", "NOTICE")):
             shutil.copyfile(origin, folder / name)

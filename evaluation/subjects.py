@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -17,7 +18,7 @@ from ..synthesis.timings import Word
 from ..synthesis.units import Plan
 from .checkpoint import Checkpoint
 from .esd_corpus import AudioFolder, refuse
-from .fingerprints import fingerprint
+from .fingerprints import DIGITS, fingerprint
 from .lines import Line
 from .study import Options
 
@@ -80,7 +81,13 @@ class Checkpoints:
         return list(self._load(self.source).processor.voices)
 
     def prepare(self, lines: Sequence[Line]) -> dict[str, Any]:
-        check_lines(lines, self._plan)
+        adapters: set[str] = set()
+
+        def check(line: Line) -> None:
+            used = {id(one): one for unit in self._plan(line).units if (one := unit.delivery.voice_adapter) is not None}
+            adapters.update(hashlib.sha256(one.numpy().tobytes()).hexdigest()[:DIGITS] for one in used.values())
+
+        check_lines(lines, check)
         models = [self._load(source) for source in dict.fromkeys(map(self._source, lines))]
         return {
             "checkpoints": [
@@ -88,6 +95,8 @@ class Checkpoints:
                 for model in models
             ],
             **self._sampler,
+            # A voice that is fitted again keeps its file's name, and must not be mixed into a run of the old one.
+            **({"fitted_voices": sorted(adapters)} if adapters else {}),
         }
 
     def speak(self, lines: Sequence[Line]) -> list[Spoken]:

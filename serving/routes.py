@@ -12,7 +12,7 @@ from .encoder import FORMATS
 from .orders import IGNORED_HEADER, SEED_HEADER, UNKNOWN_FIELDS_HEADER, take_order
 from .scheduler import Scheduler
 from .settings import MOST_UPLOAD_BYTES, MOST_UPLOAD_SECONDS, Settings
-from .voices import Voices, voice_from_upload
+from .voices import Voices, load_saved_voices, voice_from_upload
 
 SPEECH_HEADERS = {
     SEED_HEADER: "The seed that repeats this take.",
@@ -31,7 +31,9 @@ def create_router(scheduler: Scheduler, settings: Settings) -> APIRouter:
     # `Guard` checks the key. This only gives the docs page its Authorize button.
     security = [Depends(HTTPBearer(auto_error=False))] if settings.api_key else []
     router = APIRouter(prefix="/v1", responses=_REFUSALS, dependencies=security)
-    voices = Voices(scheduler.synthesizer.processor.voices)
+    voices = Voices(
+        scheduler.synthesizer.processor.voices, load_saved_voices(scheduler.synthesizer, settings.voice_files)
+    )
     _add_speech(router, scheduler, voices)
     _add_voices(router, scheduler, voices)
     _add_models(router, scheduler, settings)
@@ -71,15 +73,16 @@ def _add_voices(router: APIRouter, scheduler: Scheduler, voices: Voices) -> None
 
     @router.get("/audio/voices", tags=["Voices"])
     async def list_voices() -> schemas.VoiceList:
-        """The presets. Uploads are not listed."""
+        """The presets, and the saved voices that the server was started with. Uploads are not listed."""
         presets = [
             schemas.PresetVoice(
                 id=name,
                 name=name,
                 aliases=[alias for alias, preset in voices.aliases.items() if preset == name],
                 is_default=name == processor.settings.default_voice,
+                file_name=voices.saved[name].file_name if name in voices.saved else None,
             )
-            for name in voices.presets
+            for name in (*voices.presets, *voices.saved)
         ]
         return schemas.VoiceList(data=presets)
 

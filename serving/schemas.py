@@ -97,6 +97,7 @@ class Voice(BaseModel):
 class PresetVoice(Voice):
     aliases: list[str]
     is_default: bool
+    file_name: str | None = Field(description="That of a saved voice given to --voice; null for a preset.")
 
 
 class UploadedVoice(Voice):

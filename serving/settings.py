@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..checking_values import check_whole_number
 
@@ -37,6 +38,7 @@ class Settings:
     model_name: str | None = None  # what the studio's code passes to `from_pretrained`; None for the starter
     body_seconds: float = 30  # for a client to send its request
     stall_seconds: float = 300  # for a client to take any more of its response
+    voice_files: tuple[Path, ...] = ()  # saved voices to offer beside the presets
 
     def __post_init__(self) -> None:
         check_whole_number("--max-requests", self.most_requests, 1, 4096)

@@ -1,9 +1,12 @@
-"""The voices that a request can name: presets, OpenAI's names for them, and uploads. Never a file."""
+"""The voices that a request can name: presets, OpenAI's names for them, the operator's, and uploads. Never a file."""
 
 import contextlib
 import io
 import secrets
 from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 import soundfile
 
@@ -11,6 +14,7 @@ from ..processing_audio import read_speech
 from ..processing_emosphere import EmoSphereProcessor
 from ..processing_encoders import Recording
 from ..processing_voices import Voice
+from ..synthesis.synthesizer import Synthesizer
 from .errors import ApiError
 from .settings import MOST_UPLOAD_CHANNELS, MOST_UPLOAD_SECONDS, VOICES_KEPT
 
@@ -32,16 +36,36 @@ OPENAI_VOICES = {
 UPLOAD_PREFIX = "voice_"
 
 
+class SavedVoice(NamedTuple):
+    file_name: str
+    voice: Voice
+
+
+def load_saved_voices(synthesizer: Synthesizer, files: Sequence[Path]) -> dict[str, SavedVoice]:
+    """By name. One that the model cannot use stops the server from starting."""
+    saved = {}
+    for file in files:
+        name = file.stem.strip().lower()
+        if name in saved or name in synthesizer.processor.voices:
+            raise ValueError(f"There is a voice called {name!r} already; rename {file}.")
+        saved[name] = SavedVoice(file.name, Voice.load(file))
+        try:
+            synthesizer.plan("A", voice=saved[name].voice)
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from None
+    return saved
+
+
 class Voices:
     """Uploads are never listed, so the random id that an uploader gets is the only way to one."""
 
-    def __init__(self, presets: list[str]) -> None:
-        self.presets = presets
+    def __init__(self, presets: list[str], saved: Mapping[str, SavedVoice] | None = None) -> None:
+        self.presets, self.saved = presets, saved or {}
         # A checkpoint with presets of other names shares OpenAI's names out among them.
         self.aliases = {
             alias: preset if preset in presets else presets[index % len(presets)]
             for index, (alias, preset) in enumerate(OPENAI_VOICES.items())
-            if presets and alias not in presets
+            if presets and alias not in (*presets, *self.saved)
         }
         self._uploads: OrderedDict[str, Voice] = OrderedDict()
 
@@ -50,11 +74,13 @@ class Voices:
         if name in self._uploads:
             self._uploads.move_to_end(name)
             return self._uploads[name]
+        if name in self.saved:
+            return self.saved[name].voice
         if (preset := self.aliases.get(name, name)) in self.presets:
             return preset
         if name.startswith(UPLOAD_PREFIX):
             raise _no_such_upload(400)
-        choices = ", ".join([*self.presets, *self.aliases, "or the id of an upload"])
+        choices = ", ".join([*self.presets, *self.saved, *self.aliases, "or the id of an upload"])
         raise ApiError(400, "voice_not_found", f"There is no voice {name!r}. The choices are {choices}.", "voice")
 
     def add(self, voice: Voice) -> str:

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from ..checking_values import check_number
 from ..generation_loudness import DEFAULT_LOUDNESS, LOUDNESS_RANGE
+from ..modeling_adapter import check_fitted_to
+from ..modeling_checks import check_adapter
 from ..modeling_emosphere import SPEED_RANGE, EmoSphereModel
 from ..processing_audio import Audio
 from ..processing_emosphere import EmoSphereProcessor, EmotionSource, VoiceLike
 from ..processing_emotion import is_resolved
 from ..processing_sphere import Emotion, EmotionStyle, Intensity, parse_emotion
-from ..processing_voices import fingerprint_model
 from ..saving_files import PathLike
 from .instructions import Direction, parse_instruction
 
@@ -86,6 +87,7 @@ class Delivery:
     controls: Controls
     speaker_embedding: Tensor
     emotion_embedding: Tensor
+    voice_adapter: Tensor | None
 
     def at_speed(self, speed: float) -> Self:
         return dataclasses.replace(self, controls=dataclasses.replace(self.controls, speed=speed))
@@ -159,7 +161,9 @@ class Director:
         controls = Controls(
             name, emotion.shares, intensity, (elevation, azimuth), speed, pitch, age.formants, loudness, age_name
         )
-        return Delivery(controls, speaker.speaker_embedding, emotion.embedding)
+        if (adapter := getattr(speaker, "adapter", None)) is not None:
+            check_adapter(self.model, self.model.config, adapter[None], None, 1)
+        return Delivery(controls, speaker.speaker_embedding, emotion.embedding, adapter)
 
     def _voice(self, named_in_text: str | None) -> tuple[str, Any]:
         voice, recording = self.options.voice, self.options.reference_audio
@@ -169,8 +173,8 @@ class Director:
                 raise ValueError(f"The text names the voice {named_in_text!r}; the choices are {', '.join(choices)}.")
         chosen = self.voices.get(voice.strip().lower(), voice) if isinstance(voice, str) else voice
         speaker = self.processor.resolve_voice(chosen, recording)
-        if (fitted_to := getattr(speaker, "fitted_to", None)) and fitted_to != fingerprint_model(self.model):
-            raise ValueError("The voice was fitted to another checkpoint. Save it again with this one as --model.")
+        if fitted_to := getattr(speaker, "fitted_to", None):
+            check_fitted_to(self.model, {fitted_to})
         source = next((given for given in (voice, recording) if given is not None), None)
         source = self.processor.settings.default_voice if source is None else source
         return str(source) if isinstance(source, str) or hasattr(source, "__fspath__") else "custom", speaker

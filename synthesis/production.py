@@ -155,6 +155,8 @@ def _describe(plan: Plan) -> Iterator[Any]:
         yield unit.phrase, controls, unit.sampler, unit.seed, unit.lead, unit.tail
         # Rounded, because an encoder's last digits vary with the machine.
         yield from (delivery.speaker_embedding.bfloat16(), delivery.emotion_embedding.bfloat16())
+        if delivery.voice_adapter is not None:
+            yield delivery.voice_adapter
         yield from (unit.durations, unit.recording)
 
 

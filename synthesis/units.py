@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ..configuration_emosphere import SAMPLING_RATE
 from ..processing_phonemes import PAD_ID, to_ids
+from ..processing_voices import stack_adapters
 from .controls import Delivery
 from .phrasing import Phrase
 
@@ -89,5 +90,6 @@ def model_inputs(units: Sequence[Unit], device: torch.device) -> dict[str, Any]:
         "speaker_embedding": torch.stack([delivery.speaker_embedding for delivery in deliveries]),
         "emotion_embedding": torch.stack([delivery.emotion_embedding for delivery in deliveries]),
         "spherical_vector": torch.tensor([(each.controls.intensity, *each.controls.style) for each in deliveries]),
+        **stack_adapters([delivery.voice_adapter for delivery in deliveries]),
     }
     return {name: value.to(device) for name, value in inputs.items()}

@@ -17,6 +17,7 @@ from emosphere.evaluation.subject_server import SpeechServer
 from emosphere.synthesis.instructions import parse_instruction
 from support.studies import evaluate, results_in, rows_of, speech_server, wav
 from support.synthetic_speech import RATE, vowel, write_esd
+from support.voices import adapted_voice
 
 CHEAP = ["--judges", "none", "--device", "cpu"]
 STUDY = """
@@ -95,6 +96,14 @@ def test_a_line_that_cannot_be_spoken_stops_the_study_before_it_starts(folder, c
     (folder / "ours.toml").write_text(STUDY.replace("[0, 4]", "[0, 40]"))
     assert evaluate("factorial", "ours.toml", *CHEAP) == 1
     assert "pitch 40" in capsys.readouterr().err and not (folder / "factorial-results").exists()
+
+
+def test_a_voice_that_was_fitted_again_is_not_mixed_into_a_run(starter, capsys):
+    arguments = ("control", *CHEAP, "--task", "rate", "--sentences", 1, "--voice", "me.voice")
+    adapted_voice(*starter).save("me.voice")
+    assert not evaluate(*arguments) and not evaluate(*arguments)
+    adapted_voice(*starter, seed=1).save("me.voice")
+    assert evaluate(*arguments) == 1 and "fitted_voices" in capsys.readouterr().err
 
 
 def test_every_instruction_of_the_benchmark_is_understood():

@@ -11,6 +11,7 @@ from emosphere.generation_graphs import GraphCache, bucket
 from emosphere.loading_bigvgan import load_bigvgan
 from support.checkpoints import DATA
 from support.comparing import item_audio, spectrum_distance
+from support.voices import adapted_voice
 
 TEXTS = ["Hi.", "The shop on the corner opens at eight.", "Is it far?", "No.", "Come in, it is open."]
 
@@ -49,6 +50,9 @@ def test_padding_and_reuse_do_not_change_the_result(processor, model):
     assert len(cache) < 3 * len(calls)
     for texts, output in zip(calls, outputs, strict=True):
         assert_same_speech(output, model.generate(**processor(texts), seed=1))
+    for seed in range(2):
+        fitted = processor(["Hi."] * 9, voice=["amber"] * 8 + [adapted_voice(processor, model, seed)])
+        assert_same_speech(graphed.generate(**fitted, seed=1), model.generate(**fitted, seed=1))
     other = {"seed": 1, "solver": "euler", "num_steps": 2, "guidance_scale": 1.0}
     assert_same_speech(graphed.generate(**processor("Hi."), **other), model.generate(**processor("Hi."), **other))
 

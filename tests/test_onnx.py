@@ -10,8 +10,10 @@ import torch
 from emosphere.conversion.onnx_example import Speaker
 from emosphere.conversion.onnx_export import export_onnx, export_vocoder
 from emosphere.modeling_bigvgan import BigVGAN, BigVGANConfig
-from emosphere.synthesis.loading import STARTER
+from emosphere.synthesis.loading import STARTER, load_pair
 from support.comparing import spectrum_distance
+from support.training import write_miniature
+from support.voices import adapted_voice
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +47,26 @@ def test_the_example_runs_without_torch_and_the_graphs_name_no_folder(exported, 
     subprocess.run([sys.executable, "-c", script, exported / "speak.py", "Hello.", tmp_path / "out.wav"], check=True)
     assert soundfile.info(tmp_path / "out.wav").duration > 0.3
     assert not [graph for graph in exported.glob("*.onnx") if str(STARTER).encode() in graph.read_bytes()]
+
+
+def test_a_fitted_voice_is_exported_with_its_adapter(processor, tmp_path):
+    folder = write_miniature(tmp_path / "model", processor)
+    processor, model = load_pair(folder, "cpu")
+    adapted_voice(processor, model, preset="amber").save(path := tmp_path / "Me.voice")
+    export_onnx(tmp_path / "out", folder, "euler", 1, voice=path)
+    speaker, inputs = Speaker(tmp_path / "out"), processor("Go.", voice=path)
+    assert [name for name in speaker.presets if name.startswith("voice.")] == ["voice.me"] and speaker.speak(
+        "Go."
+    ).any()
+
+    style, prior, _ = speaker.text.run(None, {name: inputs[name].numpy() for name in processor.model_input_names})
+    durations = torch.full_like(inputs["input_ids"], 4)
+    noise = torch.randn(1, int(durations.sum()), 80, generator=torch.Generator().manual_seed(0))
+    given = {"style": style, "prior": prior, "durations": durations.numpy(), "noise": noise.numpy()}
+    expected = model.generate(**inputs, durations=durations, noise=noise, solver="euler", num_steps=1).spectrogram
+    np.testing.assert_allclose(speaker.flow.run(None, given)[0], expected, atol=1e-3)
+    with pytest.raises(ValueError, match="fitted to another checkpoint"):
+        export_onnx(tmp_path / "other", voice=path)
 
 
 def test_bigvgan_exports_too(tmp_path):

@@ -2,6 +2,7 @@
 # ruff: noqa: F811
 
 import base64
+import dataclasses
 import io
 import json
 import re
@@ -20,10 +21,12 @@ from openai.types.audio.speech_create_params import SpeechCreateParams, Voice
 from emosphere.cli import serve
 from emosphere.cli.main import main
 from emosphere.evaluation.judges import Judges
-from emosphere.serving.voices import Voices
+from emosphere.serving.voices import Voices, load_saved_voices
 from emosphere.synthesis.encoding import DISCLOSURE
+from support.comparing import spectrum_distance
 from support.directing import assert_same_audio, tts  # noqa: F401
-from support.serving import PATIENCE, SPEECH, Running, decode, refusal, server  # noqa: F401
+from support.serving import PATIENCE, SPEECH, Running, decode, refusal, server, serving  # noqa: F401
+from support.voices import adapted_voice
 
 ROOT = Path(__file__).parents[1]
 TEXT = "Good morning. Please bring me a glass of water."
@@ -79,6 +82,23 @@ def test_every_openai_voice_is_a_preset_of_any_checkpoint(server):
     presets = server.http.get("/v1/audio/voices").json()["data"]
     assert sorted(alias for preset in presets for alias in preset["aliases"]) == sorted(names)
     assert {Voices(["0011", "0015"]).find(name) for name in names} == {"0011", "0015"}
+
+
+def test_a_saved_voice_is_offered_under_its_name(starter, tts, tmp_path):
+    adapted_voice(*starter).save(path := tmp_path / "Nova.voice")
+    with serving(starter, voice_files=(path,)) as running:
+        listed = running.http.get("/v1/audio/voices").json()["data"]
+        heard = decode(running.speak("Come in.", voice="nova", seed=0).content)
+        assert refusal(running.speak("Come in.", voice=str(path))) == (400, "voice_not_found")
+    assert (listed[-1]["id"], listed[-1]["file_name"], listed[0]["file_name"]) == ("nova", "Nova.voice", None)
+    assert not any("nova" in voice["aliases"] for voice in listed)
+    own, plain = (tts.say("Come in.", voice=voice, seed=0).audio for voice in (path, "reed"))
+    assert spectrum_distance(heard, own) < spectrum_distance(heard, plain) / 3
+    with pytest.raises(ValueError, match="a voice called 'nova' already"):
+        load_saved_voices(tts, [path, path])
+    dataclasses.replace(adapted_voice(*starter), fitted_to="0" * 12).save(path)
+    with pytest.raises(ValueError, match=r"Nova\.voice: The voice was fitted to another checkpoint"):
+        load_saved_voices(tts, [path])
 
 
 def timed(server, text, **fields):

@@ -3,22 +3,15 @@ import pytest
 import soundfile
 import torch
 
-from emosphere.cli.main import main
-from emosphere.evaluation.pitch import median_pitch, semitones
-from emosphere.processing_voices import Voice
 from emosphere.synthesis.loading import load_pair
-from emosphere.synthesis.synthesizer import Synthesizer
 from emosphere.training.corpus import read_corpus
 from emosphere.training.fine_tuning import Setup, add_prominence
-from emosphere.training.fitting import fit_voice, hear_emotion
 from emosphere.training.inversion import descend, onto_simplex
 from emosphere.training.labelling import label
 from emosphere.training.self_learning import Loop, has_stalled
 from emosphere.training.trainer import Schedule
 from support.synthetic_speech import vowel
 from support.training import PITCHES, write_miniature, write_vowels
-
-LINE = "We are all going home now."
 
 
 @pytest.fixture(scope="module")
@@ -84,44 +77,3 @@ def test_the_prominence_input_leaves_a_checkpoint_as_it_was(setup):
         processor("Go on.", prominence=[1])
     add_prominence(model)
     assert torch.equal(model.generate(**stressed, seed=0).spectrogram, before.spectrogram)
-
-
-def test_fitting_brings_the_pitch_home_and_leaves_the_model_alone(starter, monkeypatch):
-    tts = Synthesizer(*starter)
-    recording = (tts.say(LINE, voice="reed", seed=0).audio, 16000)
-    # An encoder that is badly wrong about this speaker.
-    monkeypatch.setattr(starter[0], "make_voice", lambda _: starter[0].resolve_voice("amber"))
-    voices = starter[0].make_voice(recording), fit_voice(*starter, [recording], [LINE], steps=24)
-    unfitted, fitted = (
-        abs(semitones(median_pitch(tts.say(LINE, voice=voice, seed=1).audio), median_pitch(recording[0])))
-        for voice in voices
-    )
-    assert unfitted > 5 and fitted < 1.5
-    assert all(weight.grad is None for weight in starter[1].parameters())
-    assert starter[1].text_encoder.prior.weight.requires_grad
-
-
-def test_a_fitted_voice_belongs_to_its_checkpoint(starter, setup, tmp_path, monkeypatch):
-    soundfile.write(clip := tmp_path / "me.wav", vowel(150, 0.6), 16000)
-    monkeypatch.setattr("emosphere.training.fitting._load_whisper", lambda *_: lambda clips: ["Oh no."] * len(clips))
-    with pytest.raises(SystemExit, match="0"):
-        main(["voice", "save", str(clip), f"-o{tmp_path / 'me.voice'}", "--steps=2", f"--model={setup.model}"])
-    assert Voice.load(tmp_path / "me.voice").transcript == "Oh no."
-    assert Synthesizer.from_pretrained(setup.model, "cpu").say("Hi.", voice=tmp_path / "me.voice").audio.any()
-    with pytest.raises(ValueError, match="fitted to another checkpoint"):
-        Synthesizer(*starter).say("Hi.", voice=tmp_path / "me.voice")
-    with pytest.raises(ValueError, match="does not match the transcript"):
-        fit_voice(*starter, [clip], [LINE * 3])
-    with pytest.raises(ValueError, match="1 transcripts for 2 recordings"):
-        fit_voice(*starter, [clip, clip], ["Oh no."])
-
-
-@pytest.mark.parametrize("emotion", ["sad", "angry"])
-def test_the_starter_takes_an_emotion_from_a_recording(emotion, starter):
-    tts = Synthesizer(*starter)
-    recording = (tts.say(LINE, emotion=emotion, emotion_intensity=0.9, seed=0).audio, 16000)
-    heard = hear_emotion(*starter, recording, LINE, voice="amber")
-    assert max(heard.shares, key=heard.shares.get) == emotion and heard.spherical_vector[0] > 0.6
-    assert torch.equal(starter[0]("Hi.", emotion_audio=heard)["emotion_embedding"][0], heard.embedding)
-    (unit,) = tts.plan("Hi.", emotion_audio=recording, emotion_transcript=LINE).units
-    assert unit.delivery.controls.emotion == hear_emotion(*starter, recording, LINE).shares

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,18 +13,21 @@ from ..checking_values import check_whole_number, one_per_item
 from ..configuration_emosphere import SAMPLING_RATE
 from ..evaluation.judges_transcription import WhisperJudge
 from ..loading_sources import resolve_folder
+from ..modeling_adapter import fingerprint_model
 from ..modeling_emosphere import EmoSphereModel
 from ..processing_audio import EXCERPT_SECONDS, Audio, describe_audio, log_mel, read_audio, read_speech, shorten_pauses
 from ..processing_emosphere import EmoSphereProcessor, VoiceLike
 from ..processing_emotion import ResolvedEmotion
 from ..processing_sphere import NEUTRAL, Emotion, parse_emotion
-from ..processing_voices import Voice, fingerprint_model
+from ..processing_voices import Voice
+from ..tracking_progress import Track, untracked
 from .features import check_alignable
 from .inversion import Evidence, frozen, invert_shares
-from .voice_loss import voice_loss
+from .voice_search import Take, search_adapter, search_embedding
 
 WHISPER = "openai/whisper-base"
-VOICE_STEPS, VOICE_RATE, VOICE_BATCH = 80, 0.2, 2
+# The adapter's steps, and the embedding's as a share of them.
+VOICE_STEPS, EMBEDDING_SHARE = 120, 1 / 8
 SMALLEST_SHARE = 0.05
 STYLE_INPUTS = ("speaker_embedding", "emotion_embedding", "spherical_vector")
 
@@ -77,38 +81,27 @@ def fit_voice(
     emotion: Emotion | Sequence[Emotion | None] | None = None,
     steps: int = VOICE_STEPS,
     whisper: str = WHISPER,
+    track: Track = untracked,
 ) -> Voice:
-    """The speaker embedding under which the model finds these recordings likeliest. Whisper supplies missing
-    transcripts. `emotion` is how they are spoken, one for all or one each, to keep that out of the voice.
+    """The speaker embedding and adapter under which the model finds these recordings likeliest. Whisper supplies
+    missing transcripts. `emotion` is how they are spoken, one for all or one each, to keep that out of the voice.
     """
     check_whole_number("steps", steps, 1, 100_000)
     voice, device = processor.make_voice(recordings), model.device
     texts, ids, mels = _read_evidence(processor, recordings, transcripts, whisper, device)
     emotions = one_per_item("emotion", emotion, len(texts))
     given = processor(texts, reference_audio=list(recordings), emotion=emotions).to(device)
-    generator = torch.Generator().manual_seed(0)
-
+    takes = list(map(Take, ids, mels, given["emotion_embedding"], given["spherical_vector"]))
     with frozen(model):
-        start = voice.speaker_embedding.to(device)
-        # In units of the embedding's own size, which differs from one encoder to another.
-        scale, offset = start.square().mean().sqrt(), torch.zeros_like(start, requires_grad=True)
-        optimizer = torch.optim.Adam([offset], VOICE_RATE, (0.8, 0.99))
-        # Of the second half of the steps: each one sees only two short crops.
-        average = torch.zeros_like(start)
-        for step in range(steps):
-            # Steps come in pairs, one of which listens, and each kind goes through all the recordings.
-            items = [(step // 2 * VOICE_BATCH + step % 2 + place) % len(texts) for place in range(VOICE_BATCH)]
-            evidence = Evidence.of([ids[item] for item in items], [mels[item] for item in items], device)
-            speaker = (start + scale * offset).expand(len(items), -1)
-            style = model.style_encoder(speaker, given["emotion_embedding"][items], given["spherical_vector"][items])
-            optimizer.param_groups[0]["lr"] = VOICE_RATE * min(1, 1.5 - step / steps)
-            optimizer.zero_grad()
-            voice_loss(model, evidence, style, generator, listens=step % 2 == 1).backward()
-            optimizer.step()
-            average.lerp_(offset.detach(), 1 / max(1, step + 1 - steps // 2))
-    fitted = (start + scale * average).cpu()
+        start, first_steps = voice.speaker_embedding.to(device), math.ceil(steps * EMBEDDING_SHARE)
+        speaker = search_embedding(model, takes, start, first_steps, track)
+        adapter = search_adapter(model, takes, speaker, steps, track)
     return dataclasses.replace(
-        voice, speaker_embedding=fitted, transcript=" ".join(texts), fitted_to=fingerprint_model(model)
+        voice,
+        speaker_embedding=speaker.cpu(),
+        adapter=adapter.cpu(),
+        transcript=" ".join(texts),
+        fitted_to=fingerprint_model(model),
     )
 
 

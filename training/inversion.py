@@ -36,13 +36,10 @@ class Evidence(NamedTuple):
         model: EmoSphereModel,
         style: Style,
         prominence: Tensor | None = None,
-        flow_generator: torch.Generator | None = None,
     ) -> EmoSphereOutput:
-        """The model's losses; the flow loss only if there is a generator for its noise."""
-        mask, with_flow = (self.input_ids != PAD_ID).long(), flow_generator is not None
-        return model.score(
-            self.input_ids, mask, style, prominence, self.spectrogram, self.lengths, flow_generator, with_flow
-        )
+        """The model's losses, without the flow's."""
+        mask = (self.input_ids != PAD_ID).long()
+        return model.score(self.input_ids, mask, style, prominence, self.spectrogram, self.lengths, with_flow=False)
 
 
 def encoder_loss(output: EmoSphereOutput) -> Tensor:

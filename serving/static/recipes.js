@@ -11,7 +11,7 @@ const literal = JSON.stringify;
 const quoted = (value) => (/^[\w./-]+$/.test(value) ? value : `'${value.replaceAll("'", "'\\''")}'`);
 
 function settingsOf({ voice, direction, timings }) {
-  const speaker = voice.file ? { reference: voice.file.name } : { voice: voice.id };
+  const speaker = voice.file ? { reference: voice.file.name } : { voice: voice.savedAs ?? voice.id };
   return Object.entries({ ...speaker, ...direction, seed: timings.seed });
 }
 

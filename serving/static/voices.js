@@ -61,7 +61,9 @@ async function record() {
 }
 
 export function buildVoices(presets) {
-  presets.forEach(({ id, name, is_default }, index) => offer({ id, name: capitalised(name) }, is_default || !index));
+  presets.forEach(({ id, name, is_default, file_name }, index) =>
+    offer({ id, name: capitalised(name), savedAs: file_name }, is_default || !index),
+  );
   byId("upload").onclick = () => byId("file").click();
   byId("file").onchange = reporting(async ({ target }) => {
     const [file] = target.files;
