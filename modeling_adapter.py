@@ -1,6 +1,6 @@
-"""A fitted voice's adapter: a gain, a shift and a low-rank term at a few places in the estimator.
+"""A fitted voice's adapter: a gain and a shift for each channel, at a few places in the estimator.
 
-It is an input, (batch, places, rows, size), and not a weight, so any voices can share a batch. Zeros change nothing.
+It is an input, (batch, places, 2, size), and not a weight, so any voices can share a batch. Zeros change nothing.
 """
 
 import hashlib
@@ -10,21 +10,17 @@ from torch import Tensor, nn
 
 from .configuration_emosphere import EmoSphereConfig
 
-RANK = 4
-ROWS = (1, 1, RANK, RANK)  # gain, shift, the directions read and the directions written
-
 
 def adapter_shape(config: EmoSphereConfig) -> tuple[int, int, int]:
     """There is a place after each stage and one after the final block."""
-    return 5 + config.estimator_mid_blocks, sum(ROWS), config.estimator_size
+    return 5 + config.estimator_mid_blocks, 2, config.estimator_size
 
 
 def adapt(x: Tensor, rows: Tensor | None, mask: Tensor) -> Tensor:
-    """Activations (batch, frames, size) and one place's rows (batch, rows, size) -> the same, zero outside the mask."""
+    """Activations (batch, frames, size) and one place's rows (batch, 2, size) -> the same, zero outside the mask."""
     if rows is None:
         return x
-    gain, shift, read, written = rows.split(ROWS, 1)
-    return torch.baddbmm(torch.addcmul(x + shift, x, gain), x @ read.mT, written) * mask
+    return torch.addcmul(x + rows[:, 1:], x, rows[:, :1]) * mask
 
 
 def fingerprint_model(model: nn.Module) -> str:

@@ -80,33 +80,37 @@ def recordings(rows: Sequence[Row]) -> list[np.ndarray]:
     return [read_audio(row.path) for row in rows]
 
 
+def fit_and_score(tts: Synthesizer, rows: Sequence[Row], options: argparse.Namespace) -> dict[str, Any]:
+    """Fits on the first `--clips` recordings, half of them at most, and scores on up to 30 others."""
+    count = min(options.clips, (len(rows) + 1) // 2)
+    seen, unseen = rows[:count], rows[count : count + 30]
+    paths, started = [row.path for row in seen], time.perf_counter()
+    labels = None if options.unlabelled else [row.emotion for row in seen]
+    fitted = fit_voice(tts.processor, tts.model, paths, [row.text for row in seen], labels)
+    seconds, real = time.perf_counter() - started, recordings(unseen)
+    before, after = (
+        likeness(speak(tts, voice, unseen), real) | on_other_text(tts, voice, options.sentences)
+        for voice in (tts.processor.make_voice(paths), fitted)
+    )
+    own = likeness(recordings(seen), real)
+    closed = (after["cosine"] - before["cosine"]) / (own["cosine"] - before["cosine"])
+    sides = {"own": own, "before": before, "after": after}
+    figures = {f"{name}_{side}": value for side, each in sides.items() for name, value in each.items()}
+    return {"seen": count, "unseen": len(unseen), "seconds": seconds, "closed": closed, **figures}
+
+
 def voices(options: argparse.Namespace) -> None:
-    """Fits on `--clips` recordings of each speaker, half of them at most, and scores on up to 30 others."""
-    tts = Synthesizer.from_pretrained(options.model)
-    for speaker, rows in by_speaker(read_corpus(options.data).rows, options.seed).items():
-        if options.speakers and speaker not in options.speakers:
-            continue
-        count = min(options.clips, (len(rows) + 1) // 2)
-        seen, unseen = rows[:count], rows[count : count + 30]
-        paths, started = [row.path for row in seen], time.perf_counter()
-        labels = None if options.unlabelled else [row.emotion for row in seen]
-        fitted = fit_voice(tts.processor, tts.model, paths, [row.text for row in seen], labels)
-        seconds, real = time.perf_counter() - started, recordings(unseen)
-        before, after = (
-            likeness(speak(tts, voice, unseen), real) | on_other_text(tts, voice, options.sentences)
-            for voice in (tts.processor.make_voice(paths), fitted)
-        )
-        own = likeness(recordings(seen), real)
-        closed = (after["cosine"] - before["cosine"]) / (own["cosine"] - before["cosine"])
-        show(
-            speaker=speaker,
-            clips=[count, len(unseen)],
-            seconds=seconds,
-            closed=closed,
-            own=own,
-            before=before,
-            after=after,
-        )
+    """Each of `--draws` draws of a speaker's recordings, and their mean."""
+    tts, rows = Synthesizer.from_pretrained(options.model), read_corpus(options.data).rows
+    if options.emotion:
+        rows = [row for row in rows if row.emotion == options.emotion]
+    draws = [by_speaker(rows, options.seed + number) for number in range(options.draws)]
+    for speaker in options.speakers or [name for name, own in draws[0].items() if len(own) > 1]:
+        scores = [fit_and_score(tts, draw[speaker], options) for draw in draws]
+        for number, score in enumerate(scores):
+            show(speaker=speaker, draw=number, **score)
+        means = {name: np.mean([score[name] for score in scores], 0).tolist() for name in scores[0]}
+        show(speaker=speaker, draw="mean", **means)
 
 
 def heard(options: argparse.Namespace) -> None:
@@ -209,7 +213,9 @@ if __name__ == "__main__":
     parser.add_argument("--model")
     parser.add_argument("--cache")
     parser.add_argument("--speakers", nargs="*")
-    parser.add_argument("--seed", type=int, default=0, help="Draws which recordings are fitted on.")
+    parser.add_argument("--emotion", help="Use only the recordings of this emotion.")
+    parser.add_argument("--seed", type=int, default=2, help="Of the first draw. The fit was tuned on 0 and 1.")
+    parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--clips", type=int, default=5)
     parser.add_argument("--unlabelled", action="store_true", help="Keep the recordings' emotions from the fit.")
     parser.add_argument("--sentences", type=int, default=24, help="Of other text, for word error.")

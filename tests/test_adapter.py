@@ -8,7 +8,6 @@ import torch
 from safetensors import safe_open
 
 from emosphere import Synthesizer
-from emosphere.modeling_adapter import adapt
 from emosphere.processing_voices import Voice
 from support.checkpoints import DATA
 from support.comparing import spectrum_distance
@@ -24,16 +23,6 @@ def voice(starter):
 
 def mel(processor, model, text, voice, **options):
     return model.generate(**processor(text, voice=voice), seed=0, output_audio=False, **options).spectrogram
-
-
-def test_the_rows_are_a_gain_a_shift_and_a_low_rank_term():
-    x, rows = (torch.randn(1, count, 8, generator=torch.Generator().manual_seed(count)) for count in (3, 10))
-    adapted = adapt(x, rows, torch.tensor([[[1.0], [1.0], [0.0]]]))[0]
-    gain, shift, *rest = rows[0]
-    for frame, result in zip(x[0, :2], adapted, strict=False):
-        low_rank = sum(frame.dot(read) * written for read, written in zip(rest[:4], rest[4:], strict=True))
-        torch.testing.assert_close(result, frame * (1 + gain) + shift + low_rank)
-    assert not adapted[2].any()
 
 
 @pytest.mark.parametrize("options", [{}, {"solver": "euler", "num_steps": 2, "guidance_scale": 1.0}])

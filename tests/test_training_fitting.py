@@ -52,6 +52,19 @@ def test_a_timbre_that_the_model_has_not_heard_carries_over_to_other_words(start
     assert fitted < 0.6 * unfitted
 
 
+def test_emotions_still_move_a_voice_that_was_fitted_on_one_line(starter):
+    tts = Synthesizer(*starter)
+    voice = fit_voice(*starter, [(tts.say(LINE, voice="birch", seed=0).audio, 16000)], [LINE])
+
+    def span(voice):
+        lines = [
+            tts.say(OTHER_LINE, voice=voice, emotion=one, emotion_intensity=0.9, seed=0) for one in ("angry", "sad")
+        ]
+        return semitones(*(median_pitch(line.audio) for line in lines))
+
+    assert span(voice) > 0.7 * span("birch") > 4
+
+
 def test_the_command_fits_any_checkpoint_on_clips_of_any_length(starter, tmp_path, monkeypatch):
     folder, clips = write_miniature(tmp_path / "base", starter[0]), [tmp_path / "a.wav", tmp_path / "b.wav"]
     for clip, seconds in zip(clips, (0.6, 1.3), strict=True):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..modeling_adapter import RANK, adapter_shape
+from ..modeling_adapter import adapter_shape
 from ..modeling_alignment import repeat_tokens
 from ..modeling_emosphere import EmoSphereModel
 from ..modeling_losses import FLOW_CROP_FRAMES, flow_loss
@@ -21,7 +21,10 @@ from .batches import Batches, pad
 from .inversion import Evidence, encoder_loss
 
 EMBEDDING_RATE, EMBEDDING_FRAMES = 0.15, 800
-GAIN_RATE, LOW_RANK_RATE, CROPS = 0.02, 0.01, 4
+ADAPTER_RATE, CROPS = 0.02, 4
+# Without decay, or with more freedom than a gain and a shift, the adapter learns the few recordings' own intonation,
+# and emotions no longer move the pitch.
+ADAPTER_DECAY = 0.5
 BETAS, WARMUP_STEPS = (0.8, 0.99), 3
 
 
@@ -40,15 +43,24 @@ def _score(model: EmoSphereModel, takes: Sequence[Take], speaker: Tensor) -> Emo
     return Evidence.of(ids, mels, model.device).score(model, style)
 
 
-def _minimise(loss: Callable[[int], Tensor], rates: dict[Tensor, float], steps: int, label: str, track: Track) -> None:
-    """The rates fall to nothing over the second half, which averages out the noise of small batches."""
-    optimizer = torch.optim.Adam([{"params": [values], "lr": rate} for values, rate in rates.items()], betas=BETAS)
+def _minimise(
+    loss: Callable[[Tensor, int], Tensor],
+    start: Tensor,
+    rate: float,
+    decay: float,
+    steps: int,
+    label: str,
+    track: Track,
+) -> Tensor:
+    """The rate falls to nothing over the second half, which averages out the noise of small batches."""
+    values = start.clone().requires_grad_()
+    optimizer = torch.optim.AdamW([values], betas=BETAS, weight_decay=decay)
     for step in track(range(steps), label):
-        for group, rate in zip(optimizer.param_groups, rates.values(), strict=True):
-            group["lr"] = rate * min(1, (step + 1) / WARMUP_STEPS, 2 * (1 - step / steps))
+        optimizer.param_groups[0]["lr"] = rate * min(1, (step + 1) / WARMUP_STEPS, 2 * (1 - step / steps))
         optimizer.zero_grad()
-        loss(step).backward()
+        loss(values, step).backward()
         optimizer.step()
+    return values.detach()
 
 
 def search_embedding(model: EmoSphereModel, takes: Sequence[Take], start: Tensor, steps: int, track: Track) -> Tensor:
@@ -56,14 +68,13 @@ def search_embedding(model: EmoSphereModel, takes: Sequence[Take], start: Tensor
     lengths = [len(take.mel) for take in takes]
     size = min(len(takes), max(1, round(EMBEDDING_FRAMES / statistics.mean(lengths))))
     batches = Batches(lengths, [1] * len(takes), size, seed=0)
-    speaker = start.clone().requires_grad_()
 
-    def loss(step: int) -> Tensor:
+    def loss(speaker: Tensor, step: int) -> Tensor:
         return encoder_loss(_score(model, [takes[item] for item in batches[step]], speaker))
 
     # In units of the embedding's own size, which differs from one encoder to another.
-    _minimise(loss, {speaker: EMBEDDING_RATE * float(start.square().mean().sqrt())}, steps, "Fitting the pace", track)
-    return speaker.detach()
+    rate = EMBEDDING_RATE * float(start.square().mean().sqrt())
+    return _minimise(loss, start, rate, 0, steps, "Fitting the pace", track)
 
 
 @torch.no_grad()
@@ -78,21 +89,15 @@ def search_adapter(model: EmoSphereModel, takes: Sequence[Take], speaker: Tensor
     styles, priors = zip(*(_align(model, take, speaker) for take in takes), strict=True)
     batches = Batches([0] * len(takes), [len(take.mel) / FLOW_CROP_FRAMES for take in takes], CROPS, seed=0)
     generator, device = torch.Generator().manual_seed(0), model.device
-    places, _, size = adapter_shape(model.config)
-    gain_and_shift = torch.zeros(places, 2, size, device=device, requires_grad=True)
-    # Nothing is written at first, so the search starts from the model as it is.
-    read = torch.randn(places, RANK, size, generator=generator) * size**-0.5
-    low_rank = torch.cat([read, torch.zeros_like(read)], 1).to(device).requires_grad_()
 
-    def loss(step: int) -> Tensor:
+    def loss(adapter: Tensor, step: int) -> Tensor:
         items = batches[step]
         mels, lengths = pad([takes[item].mel for item in items], device)
         style = torch.stack([styles[item] for item in items])
-        adapter = torch.cat([gain_and_shift, low_rank], 1).expand(CROPS, -1, -1, -1)
         ragged = bool(lengths.min() < FLOW_CROP_FRAMES)
 
         def velocity(state: Tensor, prior: Tensor, kept: Tensor, times: Tensor) -> Tensor:
-            conditioning = model.estimator.condition(prior, style, kept, ragged, adapter)
+            conditioning = model.estimator.condition(prior, style, kept, ragged, adapter[None])
             return model.estimator(state, conditioning, model.time_embedding(times))
 
         # One from each quarter, squared: pitch is decided early in the flow, and later steps only refine it.
@@ -100,5 +105,5 @@ def search_adapter(model: EmoSphereModel, takes: Sequence[Take], speaker: Tensor
         aligned = pad([priors[item] for item in items], device)[0]
         return flow_loss(velocity, aligned, mels, lengths, generator, spread.square())
 
-    _minimise(loss, {gain_and_shift: GAIN_RATE, low_rank: LOW_RANK_RATE}, steps, "Fitting the timbre", track)
-    return torch.cat([gain_and_shift, low_rank], 1).detach()
+    nothing = torch.zeros(adapter_shape(model.config), device=device)
+    return _minimise(loss, nothing, ADAPTER_RATE, ADAPTER_DECAY, steps, "Fitting the timbre", track)
