@@ -1,13 +1,18 @@
+import copy
+
 import numpy as np
 import pytest
 import soundfile
 import torch
 
 from emosphere.synthesis.loading import load_pair
+from emosphere.training.batches import pad
 from emosphere.training.corpus import read_corpus
 from emosphere.training.fine_tuning import Setup, add_prominence
-from emosphere.training.inversion import descend, onto_simplex
+from emosphere.training.fitting import STYLE_INPUTS
+from emosphere.training.inversion import Evidence, descend
 from emosphere.training.labelling import label
+from emosphere.training.prominence_search import weigh_prominence
 from emosphere.training.self_learning import Loop, has_stalled
 from emosphere.training.trainer import Schedule
 from support.synthetic_speech import vowel
@@ -22,7 +27,7 @@ def setup(tmp_path_factory, processor):
 
 def test_descent_finds_a_mixture_and_the_nearest_corner():
     targets = torch.tensor([[0.7, 0.3, 0.0], [0.0, -1.0, 2.0]])
-    found = descend(lambda shares: (shares - targets).square().sum(), torch.full((2, 3), 1 / 3), onto_simplex, 30)
+    found = descend(lambda shares: (shares - targets).square().sum(), torch.full((2, 3), 1 / 3), 30)
     assert torch.allclose(found, torch.tensor([[0.7, 0.3, 0], [0, 0, 1]]), atol=0.05)
 
 
@@ -58,7 +63,7 @@ def test_prominence_goes_through_the_loop_into_a_model_that_takes_it(setup, tmp_
         soundfile.write(tmp_path / f"{index}.wav", np.concatenate(parts), 16000)
         lines.append(f"{index}.wav,Go on.,{['go', 'on'][index % 2] if index < 8 else ''}")
     (tmp_path / "metadata.csv").write_text("\n".join(lines))
-    report = label(tmp_path, tmp_path / "out", Loop("prominence", 1, 60), Schedule(steps=2, batch_size=2), setup)
+    report = label(tmp_path, tmp_path / "out", Loop("prominence", 1, 200), Schedule(steps=2, batch_size=2), setup)
     assert [guess["label"] for guess in report["labels"].values()] == ["go", "on"] * 2
     processor, model = load_pair(tmp_path / "out/pass-1/model", "cpu")
     plain, unstressed, stressed = (
@@ -66,6 +71,34 @@ def test_prominence_goes_through_the_loop_into_a_model_that_takes_it(setup, tmp_
     )
     assert torch.equal(plain, unstressed) and not torch.equal(plain, stressed)
     assert model.generate(**processor(["Go on.", "No."], prominence=[[1, 0], None]), seed=0).audio_lengths.all()
+
+
+def test_inversion_recovers_the_stressed_words_of_loud_long_and_short_lines_in_one_batch(starter):
+    processor, model = starter[0], copy.deepcopy(starter[1])
+    add_prominence(model)
+    # One step of training, towards words that are louder and longer.
+    plain, vectors = model(**processor("Go on.", prominence=[1, 1])), model.text_encoder.prominence
+    (slope,) = torch.autograd.grad(plain.prior.mean() + plain.log_durations.mean(), vectors)
+    vectors.data = 0.4 * slope / slope.square().sum(1, keepdim=True)
+    lines = {
+        "She left the blue mug on the shelf beside our kitchen window.": [3, 4, 11],
+        "Not this one.": [1],
+        "Go.": [],
+    }
+    ids, mels, numbers = [], [], []
+    for text, stressed in lines.items():
+        written = processor.transcribe(text)
+        inputs = processor(text, prominence=[float(place in stressed) for place in range(len(written.words))])
+        ids.append(written.ids)
+        encoded = model(**inputs)
+        mels.append(encoded.prior[0].repeat_interleave(encoded.log_durations[0].exp().ceil().long(), 0) + 0.5)
+        numbers.append(written.per_token(range(1, len(written.words) + 1)))
+    inputs = processor(list(lines))
+    style, evidence = model.style_encoder(*map(inputs.get, STYLE_INPUTS)), Evidence.of(ids, mels, model.device)
+    gains = weigh_prominence(model, evidence, style, pad(numbers, model.device)[0].long())
+    # A stressed word's neighbour may gain a little too.
+    assert sorted(gains[0].topk(3).indices.tolist()) == [3, 4, 11] and (gains[0, [3, 4, 11]] > 0).all()
+    assert (gains[1:] > 0).nonzero().tolist() == [[0, 1]]
 
 
 def test_the_prominence_input_leaves_a_checkpoint_as_it_was(setup):

@@ -96,7 +96,7 @@ class AcousticTask(Task):
         self.by_speaker = grouped(examples, lambda example: example.row.speaker)
         self.emotion_names = list(processor.presets.emotions)
         self.emotions = nn.Parameter(torch.stack(list(processor.presets.emotions.values())))
-        self.with_flow = True
+        self.with_flow, self.weights_rate = True, 1.0
 
     def groups(self) -> list[Group]:
         model, prominence = self.model, self.model.text_encoder.prominence
@@ -104,7 +104,7 @@ class AcousticTask(Task):
         weights = [weight for part in parts for weight in part.parameters() if weight is not prominence]
         embeddings = [] if self.processor.encoders.hears_emotion else [self.emotions]
         embeddings += [] if prominence is None else [prominence]
-        return [Group(weights), *([Group(embeddings, EMBEDDING_RATE)] if embeddings else [])]
+        return [Group(weights, self.weights_rate), *([Group(embeddings, EMBEDDING_RATE)] if embeddings else [])]
 
     def forward(self, items: Sequence[int], step: int, generator: torch.Generator) -> dict[str, Tensor]:
         examples = [self.examples[item] for item in items]

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import NamedTuple, Self
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ..modeling_emosphere import EmoSphereModel
@@ -31,15 +30,10 @@ class Evidence(NamedTuple):
     def of(cls, ids: Sequence[Sequence[int]], mels: Sequence[Tensor], device: torch.device) -> Self:
         return cls(pad(ids, device)[0], *pad(mels, device))
 
-    def score(
-        self,
-        model: EmoSphereModel,
-        style: Style,
-        prominence: Tensor | None = None,
-    ) -> EmoSphereOutput:
+    def score(self, model: EmoSphereModel, style: Style) -> EmoSphereOutput:
         """The model's losses, without the flow's."""
         mask = (self.input_ids != PAD_ID).long()
-        return model.score(self.input_ids, mask, style, prominence, self.spectrogram, self.lengths, with_flow=False)
+        return model.score(self.input_ids, mask, style, None, self.spectrogram, self.lengths, with_flow=False)
 
 
 def encoder_loss(output: EmoSphereOutput) -> Tensor:
@@ -67,10 +61,8 @@ def onto_simplex(points: Tensor) -> Tensor:
     return (points - shifts.amax(-1, keepdim=True)).clamp(min=0)
 
 
-def descend(
-    loss: Callable[[Tensor], Tensor], start: Tensor, project: Callable[[Tensor], Tensor], steps: int = SEARCH_STEPS
-) -> Tensor:
-    """Projected descent on each row, in shrinking steps.
+def descend(loss: Callable[[Tensor], Tensor], start: Tensor, steps: int = SEARCH_STEPS) -> Tensor:
+    """Projected descent on each row of shares, in shrinking steps.
 
     Only the direction of a row's gradient is used, so its result does not depend on the rows beside it.
     """
@@ -78,7 +70,7 @@ def descend(
     for step in range(steps):
         (gradient,) = torch.autograd.grad(loss(point := point.detach().requires_grad_()), point)
         heading = MOMENTUM * heading + (1 - MOMENTUM) * gradient / (gradient.norm(dim=-1, keepdim=True) + 1e-20)
-        point = project(point.detach() - 0.7 * (1 - step / steps) * heading)
+        point = onto_simplex(point.detach() - 0.7 * (1 - step / steps) * heading)
     return point
 
 
@@ -94,15 +86,4 @@ def invert_shares(model: EmoSphereModel, evidence: Evidence, choices: Sequence[S
         mixed = vectors.mean(1) + (shares[..., None] * (vectors - vectors.mean(1, keepdim=True))).sum(1)
         return encoder_loss(evidence.score(model, choices[0]._replace(vector=mixed)))
 
-    return descend(loss, torch.full(vectors.shape[:2], 1 / len(choices), device=vectors.device), onto_simplex)
-
-
-def invert_prominence(model: EmoSphereModel, evidence: Evidence, style: Style, word_of_token: Tensor) -> Tensor:
-    """(batch, words) from 0 to 1. `word_of_token` counts words from 1, and is 0 between them."""
-
-    def loss(values: Tensor) -> Tensor:
-        return encoder_loss(evidence.score(model, style, F.pad(values, (1, 0)).gather(1, word_of_token)))
-
-    start = torch.full((len(word_of_token), int(word_of_token.max())), 0.5, device=word_of_token.device)
-    # More steps than for shares: the words of a sentence take turns at its one step length.
-    return descend(loss, start, lambda values: values.clamp(0, 1), 2 * SEARCH_STEPS)
+    return descend(loss, torch.full(vectors.shape[:2], 1 / len(choices), device=vectors.device))

@@ -10,10 +10,13 @@ from .acoustic import AcousticTask, usual_vector
 from .batches import pad
 from .corpus import emotion_name
 from .features import Example
-from .inversion import Evidence, frozen, invert_prominence, invert_shares
+from .inversion import Evidence, frozen, invert_shares
 from .prominence import format_prominence, parse_prominence
+from .prominence_search import weigh_prominence
 
 INVERSION_BATCH = 32
+# About what stress gains on a word that has it. It only spreads the confidences between 0.5 and 1.
+CLEAR_GAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Target:
     """One column of metadata.csv."""
 
     column: str
+    weights_rate = 1.0  # how fast the network learns in a round, beside the label's own embedding
 
     def label_of(self, example: Example) -> str | None:
         written = getattr(example.row, self.column)
@@ -72,6 +76,7 @@ class EmotionTarget(Target):
 
 class ProminenceTarget(Target):
     column = "prominence"
+    weights_rate = 0.05  # at the full rate it learns the seed's lines by heart, and needs no input to stress them
 
     def parse(self, written: str, example: Example) -> str:
         return format_prominence(parse_prominence(written, example.words), example.words)
@@ -81,13 +86,13 @@ class ProminenceTarget(Target):
             _, speaker, emotion, sphere, _ = task.inputs(examples, task.preset_voices(examples)).values()
             style = task.model.style_encoder(speaker, emotion, sphere)
         numbers = [example.transcription.per_token(range(1, len(example.words) + 1)) for example in examples]
-        values = invert_prominence(task.model, evidence, style, pad(numbers, task.model.device)[0].long())
+        gains = weigh_prominence(task.model, evidence, style, pad(numbers, task.model.device)[0].long())
         guesses = []
-        for example, row in zip(examples, values.cpu(), strict=True):
+        for example, row in zip(examples, gains.cpu(), strict=True):
             own = row[: len(example.words)]
             # A sentence is as certain as its least certain word.
-            confidence = float(torch.maximum(own, 1 - own).min())
-            guesses.append(Guess(format_prominence((own > 0.5).tolist(), example.words), confidence))
+            confidence = float((own.abs().min() / CLEAR_GAIN).sigmoid())
+            guesses.append(Guess(format_prominence((own > 0).tolist(), example.words), confidence))
         return guesses
 
 

@@ -90,7 +90,7 @@ def learn(
         task = AcousticTask(processor, model, [*known, *inferred])
         # The given labels stay at least a third of each batch, as an anchor against errors that feed themselves.
         task.weights[: len(known)] = [max(1, len(inferred) / len(known) / 2)] * len(known)
-        task.with_flow = False
+        task.with_flow, task.weights_rate = False, target.weights_rate
         schedule = Schedule(
             loop.round_steps, ROUND_BATCH, ROUND_BATCH, ROUND_RATE, ROUND_WARMUP_STEPS, seed=seed + number
         )
