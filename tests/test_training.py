@@ -2,6 +2,7 @@ import dataclasses
 import gzip
 import json
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,7 @@ from emosphere.synthesis.loading import load_pair
 from emosphere.training.batches import Batches
 from emosphere.training.features import Progress
 from emosphere.training.fine_tuning import Setup, train
+from emosphere.training.fitting import fit_voice
 from emosphere.training.runs import write_repository
 from emosphere.training.spheres import fit_spheres
 from emosphere.training.trainer import Group, Schedule, Task, Trainer, start_accelerator
@@ -90,8 +92,11 @@ def test_a_killed_run_loads_and_resumes_exactly(victim, trained, data, setup, tm
 def test_two_processes_match_one(trained, data, setup, tmp_path):
     options = {"steps": 4, "batch-size": 4, "micro-batch": 2, "learning-rate": 1e-3, "warmup-steps": 2}
     options |= {"model": setup.model, "cache": setup.cache, "device": "cpu", "output": tmp_path}
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command = [*launch, "--nproc-per-node=2", "-m", "emosphere", "train", data, "--no-fit-sampler"]
+    # `--multi_gpu` selects accelerate's launcher of several processes. With `--device cpu` they use no GPU.
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [*launch, f"--main_process_port={port}", "-m", "emosphere", "train", data, "--no-fit-sampler"]
     subprocess.run([*command, *(f"--{name}={value}" for name, value in options.items())], check=True, timeout=600)
     assert distance(tmp_path, trained) < 0.01 * distance(setup.model, trained)
 
@@ -117,6 +122,9 @@ def test_with_the_published_encoders_the_recordings_give_presets_and_spheres(dat
     spheres = tts.processor.settings.spheres
     assert spheres["excited"].quartiles and spheres["neutral"] != ESD_SPHERES["neutral"]
     assert tts.say("Go on.", emotion="excited", emotion_audio=data / "1.wav").audio.any()
+    for pair in (load_pair(tmp_path / "base", "cpu"), (tts.processor, tts.model)):
+        voice = fit_voice(*pair, [data / "1.wav"], ["Go on."], steps=2)
+        assert voice.adapter.any() and Synthesizer(*pair).say("Go on.", voice=voice, emotion="sad").audio.any()
 
 
 def test_every_unusable_row_is_listed_before_anything_is_written(data, setup, tmp_path):

@@ -11,6 +11,7 @@ from emosphere.processing_audio import log_mel
 from emosphere.processing_voices import Voice
 from emosphere.synthesis.synthesizer import Synthesizer
 from emosphere.training.fitting import fit_voice, hear_emotion
+from emosphere.training.recipe_delivery import SPREAD, TYPICAL_CHANGE, perform
 from support.synthetic_speech import vowel
 from support.training import write_miniature
 
@@ -22,7 +23,7 @@ def test_fitting_brings_the_pitch_home_and_leaves_the_model_alone(starter, monke
     recording = (tts.say(LINE, voice="reed", seed=0).audio, 16000)
     # An encoder that is badly wrong about this speaker.
     monkeypatch.setattr(starter[0], "make_voice", lambda _: starter[0].resolve_voice("amber"))
-    voices = starter[0].make_voice(recording), fit_voice(*starter, [recording], [LINE], steps=40)
+    voices = starter[0].make_voice(recording), fit_voice(*starter, [recording], [LINE], steps=80)
     unfitted, fitted = (
         abs(semitones(median_pitch(tts.say(LINE, voice=voice, seed=1).audio), median_pitch(recording[0])))
         for voice in voices
@@ -52,9 +53,11 @@ def test_a_timbre_that_the_model_has_not_heard_carries_over_to_other_words(start
     assert fitted < 0.6 * unfitted
 
 
-def test_emotions_still_move_a_voice_that_was_fitted_on_one_line(starter):
+def test_emotions_still_move_a_voice_that_was_fitted_on_a_monotone(starter):
     tts = Synthesizer(*starter)
-    voice = fit_voice(*starter, [(tts.say(LINE, voice="birch", seed=0).audio, 16000)], [LINE])
+    level = np.zeros_like(TYPICAL_CHANGE)
+    level[SPREAD] = -5
+    voice = fit_voice(*starter, [(perform(tts.say(LINE, voice="amber", seed=0).audio, level), 16000)], [LINE], steps=80)
 
     def span(voice):
         lines = [
@@ -62,7 +65,7 @@ def test_emotions_still_move_a_voice_that_was_fitted_on_one_line(starter):
         ]
         return semitones(*(median_pitch(line.audio) for line in lines))
 
-    assert span(voice) > 0.7 * span("birch") > 4
+    assert span(voice) > 0.7 * span("amber") > 4
 
 
 def test_the_command_fits_any_checkpoint_on_clips_of_any_length(starter, tmp_path, monkeypatch):

@@ -23,6 +23,7 @@ from ..processing_voices import Voice
 from ..tracking_progress import Track, untracked
 from .features import check_alignable
 from .inversion import Evidence, frozen, invert_shares
+from .voice_copies import emotional_copies
 from .voice_search import Take, search_adapter, search_embedding
 
 WHISPER = "openai/whisper-base"
@@ -55,8 +56,8 @@ def _read_evidence(
     transcripts: Sequence[str] | None,
     whisper: str,
     device: torch.device,
-) -> tuple[list[str], list[tuple[int, ...]], list[Tensor]]:
-    """The text, token ids and mel of each recording."""
+) -> tuple[list[str], list[tuple[int, ...]], list[Tensor], list[np.ndarray]]:
+    """The text, token ids, mel and samples of each recording."""
     if transcripts is not None and len(transcripts) != len(recordings):
         raise ValueError(f"There are {len(transcripts)} transcripts for {len(recordings)} recordings; give one each.")
     waveforms = [_read_utterance(audio, transcripts is not None) for audio in recordings]
@@ -70,7 +71,7 @@ def _read_evidence(
             check_alignable(len(ids[-1]), len(mel))
         except ValueError as error:
             raise ValueError(f"{describe_audio(audio)} does not match the transcript {text[:40]!r}. {error}") from None
-    return list(transcripts), ids, mels
+    return list(transcripts), ids, mels, waveforms
 
 
 def fit_voice(
@@ -88,17 +89,18 @@ def fit_voice(
     """
     check_whole_number("steps", steps, 1, 100_000)
     voice, device = processor.make_voice(recordings), model.device
-    texts, ids, mels = _read_evidence(processor, recordings, transcripts, whisper, device)
+    texts, ids, mels, waveforms = _read_evidence(processor, recordings, transcripts, whisper, device)
     emotions = one_per_item("emotion", emotion, len(texts))
     given = processor(texts, reference_audio=list(recordings), emotion=emotions).to(device)
     takes = list(map(Take, ids, mels, given["emotion_embedding"], given["spherical_vector"]))
     with frozen(model):
         start, first_steps = voice.speaker_embedding.to(device), math.ceil(steps * EMBEDDING_SHARE)
         speaker = search_embedding(model, takes, start, first_steps, track)
-        adapter = search_adapter(model, takes, speaker, steps, track)
+        voice = dataclasses.replace(voice, speaker_embedding=speaker.cpu())
+        copies = emotional_copies(processor, model, voice, takes, waveforms)
+        adapter = search_adapter(model, takes, copies, speaker, steps, track)
     return dataclasses.replace(
         voice,
-        speaker_embedding=speaker.cpu(),
         adapter=adapter.cpu(),
         transcript=" ".join(texts),
         fitted_to=fingerprint_model(model),
@@ -121,7 +123,7 @@ def hear_emotion(
     """
     named = processor.presets.emotions if emotion is None else parse_emotion(emotion, processor.emotions)
     names = [NEUTRAL, *(name for name in named if name != NEUTRAL)] if NEUTRAL in processor.emotions else list(named)
-    (text,), ids, mels = _read_evidence(
+    (text,), ids, mels, _ = _read_evidence(
         processor, [recording], [transcript] if transcript else None, whisper, model.device
     )
     speaker = processor.resolve_voice(voice, recording if voice is None else None)

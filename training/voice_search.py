@@ -21,10 +21,9 @@ from .batches import Batches, pad
 from .inversion import Evidence, encoder_loss
 
 EMBEDDING_RATE, EMBEDDING_FRAMES = 0.15, 800
-ADAPTER_RATE, CROPS = 0.02, 4
-# Without decay, or with more freedom than a gain and a shift, the adapter learns the few recordings' own intonation,
-# and emotions no longer move the pitch.
-ADAPTER_DECAY = 0.5
+ADAPTER_RATE, CROPS = 0.03, 4
+ADAPTER_DECAY = 0.3  # without it, words that the recordings lack come out less clearly
+COPIES_WEIGHT = 0.5  # of all the copies together, beside the recordings
 BETAS, WARMUP_STEPS = (0.8, 0.99), 3
 
 
@@ -84,10 +83,14 @@ def _align(model: EmoSphereModel, take: Take, speaker: Tensor) -> tuple[Tensor, 
     return output.style[0], repeat_tokens(output.prior, output.durations, len(take.mel))[0]
 
 
-def search_adapter(model: EmoSphereModel, takes: Sequence[Take], speaker: Tensor, steps: int, track: Track) -> Tensor:
-    """By the flow loss, on crops that are spread evenly over all the speech."""
+def search_adapter(
+    model: EmoSphereModel, recorded: Sequence[Take], copies: Sequence[Take], speaker: Tensor, steps: int, track: Track
+) -> Tensor:
+    """By the flow loss, on crops that are spread evenly over all the speech, and over its emotional copies."""
+    takes, weights = [*recorded, *copies], [len(take.mel) / FLOW_CROP_FRAMES for take in recorded]
+    weights += [sum(weights) * COPIES_WEIGHT / len(copies) for _ in copies]
     styles, priors = zip(*(_align(model, take, speaker) for take in takes), strict=True)
-    batches = Batches([0] * len(takes), [len(take.mel) / FLOW_CROP_FRAMES for take in takes], CROPS, seed=0)
+    batches = Batches([0] * len(takes), weights, CROPS, seed=0)
     generator, device = torch.Generator().manual_seed(0), model.device
 
     def loss(adapter: Tensor, step: int) -> Tensor:
