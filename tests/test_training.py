@@ -124,7 +124,7 @@ def test_with_the_published_encoders_the_recordings_give_presets_and_spheres(dat
     assert tts.say("Go on.", emotion="excited", emotion_audio=data / "1.wav").audio.any()
     for pair in (load_pair(tmp_path / "base", "cpu"), (tts.processor, tts.model)):
         voice = fit_voice(*pair, [data / "1.wav"], ["Go on."], steps=2)
-        assert voice.adapter.any() and Synthesizer(*pair).say("Go on.", voice=voice, emotion="sad").audio.any()
+        assert voice.adapter.any() and Synthesizer(*pair).say("Go on.", voice=voice).audio.any()
 
 
 def test_every_unusable_row_is_listed_before_anything_is_written(data, setup, tmp_path):

@@ -37,7 +37,7 @@ def emotional_copies(
     waveforms: Sequence[np.ndarray],
 ) -> list[Take]:
     """There is none for an emotion in which the model's own speech has no pitch."""
-    names = processor.emotions
+    names = [name for name in processor.emotions if name in processor.presets.emotions] or processor.emotions
     wanted = processor(
         [PROBE] * COPIES,
         voice=voice,
