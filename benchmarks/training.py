@@ -20,6 +20,7 @@ import torch
 from timing import SENTENCES
 
 from emosphere import Synthesizer
+from emosphere.configuration_emosphere import SAMPLING_RATE
 from emosphere.evaluation.judges import Judges
 from emosphere.evaluation.pitch import median_pitch, semitones
 from emosphere.processing_audio import log_mel, read_audio
@@ -80,17 +81,23 @@ def recordings(rows: Sequence[Row]) -> list[np.ndarray]:
     return [read_audio(row.path) for row in rows]
 
 
+def with_noise(clip: np.ndarray, decibels_below: float) -> np.ndarray:
+    noise = np.random.default_rng(0).standard_normal(len(clip), np.float32)
+    return clip + noise * clip.std() * 10 ** (-decibels_below / 20)
+
+
 def fit_and_score(tts: Synthesizer, rows: Sequence[Row], options: argparse.Namespace) -> dict[str, Any]:
     """Fits on the first `--clips` recordings, half of them at most, and scores on up to 30 others."""
     count = min(options.clips, (len(rows) + 1) // 2)
     seen, unseen = rows[:count], rows[count : count + 30]
-    paths, started = [row.path for row in seen], time.perf_counter()
+    clips = [(with_noise(clip, options.snr), SAMPLING_RATE) for clip in recordings(seen)]
+    started = time.perf_counter()
     labels = None if options.unlabelled else [row.emotion for row in seen]
-    fitted = fit_voice(tts.processor, tts.model, paths, [row.text for row in seen], labels)
+    fitted = fit_voice(tts.processor, tts.model, clips, [row.text for row in seen], labels)
     seconds, real = time.perf_counter() - started, recordings(unseen)
     before, after = (
         likeness(speak(tts, voice, unseen), real) | on_other_text(tts, voice, options.sentences)
-        for voice in (tts.processor.make_voice(paths), fitted)
+        for voice in (tts.processor.make_voice(clips), fitted)
     )
     own = likeness(recordings(seen), real)
     closed = (after["cosine"] - before["cosine"]) / (own["cosine"] - before["cosine"])
@@ -217,6 +224,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=2, help="Of the first draw. The fit was tuned on 0 and 1.")
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--clips", type=int, default=5)
+    parser.add_argument("--snr", type=float, default=math.inf, help="Of white noise added before the fit, in dB.")
     parser.add_argument("--unlabelled", action="store_true", help="Keep the recordings' emotions from the fit.")
     parser.add_argument("--sentences", type=int, default=24, help="Of other text, for word error.")
     parser.add_argument("--rounds", type=int, default=3)

@@ -68,6 +68,15 @@ def test_emotions_still_move_a_voice_that_was_fitted_on_a_monotone(starter):
     assert span(voice) > 0.7 * span("amber") > 4
 
 
+def test_a_voice_does_not_take_on_the_noise_of_its_recording(starter):
+    tts = Synthesizer(*starter)
+    clean = tts.say(LINE, voice="birch", seed=0).audio
+    noisy = clean + 0.1 * clean.std() * np.random.default_rng(0).standard_normal(len(clean), np.float32)
+    fitted = tts.say(LINE, voice=fit_voice(*starter, [(noisy, 16000)], [LINE], steps=40), seed=1).audio
+    wanted, recorded, made = (log_mel(audio).quantile(0.1, 0).mean() for audio in (clean, noisy, fitted))
+    assert made - wanted < 0.4 * (recorded - wanted)
+
+
 def test_the_command_fits_any_checkpoint_on_clips_of_any_length(starter, tmp_path, monkeypatch):
     folder, clips = write_miniature(tmp_path / "base", starter[0]), [tmp_path / "a.wav", tmp_path / "b.wav"]
     for clip, seconds in zip(clips, (0.6, 1.3), strict=True):

@@ -24,9 +24,10 @@ from ..tracking_progress import Track, untracked
 from .features import check_alignable
 from .inversion import Evidence, frozen, invert_shares
 from .voice_copies import emotional_copies
+from .voice_noise import remove_noise
 from .voice_search import Take, search_adapter, search_embedding
 
-WHISPER = "openai/whisper-base"
+WHISPER, HEARD_AT_ONCE = "openai/whisper-base", 4
 # The adapter's steps, and the embedding's as a share of them.
 VOICE_STEPS, EMBEDDING_SHARE = 120, 1 / 8
 SMALLEST_SHARE = 0.05
@@ -62,8 +63,9 @@ def _read_evidence(
         raise ValueError(f"There are {len(transcripts)} transcripts for {len(recordings)} recordings; give one each.")
     waveforms = [_read_utterance(audio, transcripts is not None) for audio in recordings]
     if transcripts is None:
+        hear, starts = _load_whisper(whisper, device), range(0, len(waveforms), HEARD_AT_ONCE)
         with torch.no_grad():
-            transcripts = _load_whisper(whisper, device)(waveforms)
+            transcripts = [text for start in starts for text in hear(waveforms[start : start + HEARD_AT_ONCE])]
     ids, mels = [], [log_mel(waveform) for waveform in waveforms]
     for audio, text, mel in zip(recordings, transcripts, mels, strict=True):
         try:
@@ -95,10 +97,13 @@ def fit_voice(
     takes = list(map(Take, ids, mels, given["emotion_embedding"], given["spherical_vector"]))
     with frozen(model):
         start, first_steps = voice.speaker_embedding.to(device), math.ceil(steps * EMBEDDING_SHARE)
-        speaker = search_embedding(model, takes, start, first_steps, track)
+        clean = [remove_noise(model, take, start) for take in takes]
+        speaker = search_embedding(model, clean, start, first_steps, track)
         voice = dataclasses.replace(voice, speaker_embedding=speaker.cpu())
-        copies = emotional_copies(processor, model, voice, takes, waveforms)
-        adapter = search_adapter(model, takes, copies, speaker, steps, track)
+        copies = [
+            remove_noise(model, copy, speaker) for copy in emotional_copies(processor, model, voice, takes, waveforms)
+        ]
+        adapter = search_adapter(model, clean, copies, speaker, steps, track)
     return dataclasses.replace(
         voice,
         adapter=adapter.cpu(),
