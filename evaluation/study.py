@@ -51,7 +51,9 @@ class Study:
     def __init__(self, name: str, options: Options, roles: Collection[str]) -> None:
         self.name, self.options, self.folder = name, options, Path(options.out)
         self.seed = check_whole_number("--seed", options.seed, 0, LARGEST_SEED)
-        check_run_folder(self.folder)
+        # A run keeps the release that began it, so that later ones can open it. Each batch records its own.
+        begun = (check_run_folder(self.folder) or {}).get("settings", {})
+        self.release = begun.get("release", version("emosphere"))
         self.device = _own_device(options.device)
         self.judges = Judges(options.judges, options.judge_sources, self.device, roles)
 
@@ -59,7 +61,7 @@ class Study:
         self, settings: Mapping[str, Any], items: Sequence[AnyItem], process: Callable[[list[AnyItem]], list[Record]]
     ) -> Run | None:
         # The kind of device is a setting because the vocoder's noise is drawn on it.
-        common = {"study": self.name, "release": version("emosphere"), "seed": self.seed, "device": self.device.type}
+        common = {"study": self.name, "release": self.release, "seed": self.seed, "device": self.device.type}
         usual = BATCH_SIZES.get(self.device.type, BATCH_SIZES["cpu"])
         return run_items(
             self.folder,
@@ -101,5 +103,5 @@ def describe_hardware(device: torch.device) -> dict[str, Any]:
         "threads": torch.get_num_threads(),
         "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
         "python": platform.python_version(),
-        **{package: version(package) for package in ("torch", "transformers")},
+        **{package: version(package) for package in ("emosphere", "torch", "transformers")},
     }

@@ -106,6 +106,18 @@ def test_a_voice_that_was_fitted_again_is_not_mixed_into_a_run(starter, capsys):
     assert evaluate(*arguments) == 1 and "fitted_voices" in capsys.readouterr().err
 
 
+def test_a_later_release_finishes_and_reports_a_run(folder, monkeypatch):
+    arguments = ("control", *CHEAP, "--task", "rate", "--sentences", 1, "--batch-size", 1)
+    monkeypatch.setattr("emosphere.evaluation.study.version", lambda _: "1.0")
+    assert not evaluate(*arguments)
+    before = results_in(folder / "control-results")
+    next((folder / "control-results/items").glob("*.json")).unlink()
+    monkeypatch.setattr("emosphere.evaluation.study.version", lambda _: "2.0")
+    assert not evaluate(*arguments)
+    after = results_in(folder / "control-results")
+    assert after["tables"] == before["tables"] and {one["emosphere"] for one in after["hardware"]} == {"1.0", "2.0"}
+
+
 def test_every_instruction_of_the_benchmark_is_understood():
     instructions = {line.options.get("instruction") for line in Benchmark(TASKS, [], None, 0).lines} - {None}
     assert len(instructions) > 80 and all(any(vars(parse_instruction(one)).values()) for one in instructions)
