@@ -46,17 +46,17 @@ def emotional_copies(
     ).to(model.device)
 
     def probe(take: Take) -> tuple[float | None, Tensor]:
-        style = {"emotion_embedding": take.emotion_embedding[None], "spherical_vector": take.spherical_vector[None]}
-        spoken = model.generate(**{**processor(PROBE, voice=voice).to(model.device), **style}, seed=0)
+        spoken = model.generate(wanted["input_ids"][:1], **take.style_inputs(wanted["speaker_embedding"][0]), seed=0)
         return median_pitch(spoken.audio_values[0].numpy(force=True)), spoken.spectrogram[0].mean(0).cpu()
 
     copies, own = [], [probe(take) for take in takes[:COPIES]]
+    periods = [mark_periods(samples) for samples in waveforms[:COPIES]]
     for number, style in enumerate(zip(wanted["emotion_embedding"], wanted["spherical_vector"], strict=True)):
         place = (number + number // len(names)) % len(own)
         copy, samples = Take(takes[place].ids, takes[place].mel, *style), waveforms[place]
         (pitch, spectrum), (new_pitch, new_spectrum) = own[place], probe(copy)
         if pitch and new_pitch:
             shift = np.clip(semitones(new_pitch, pitch), -WIDEST_SHIFT, WIDEST_SHIFT)
-            mel = log_mel(shift_pitch(samples, mark_periods(samples), np.full(len(samples), shift)))
+            mel = log_mel(shift_pitch(samples, periods[place], np.full(len(samples), shift)))
             copies.append(copy._replace(mel=mel + _smooth(copy.mel.mean(0) + new_spectrum - spectrum - mel.mean(0))))
     return copies

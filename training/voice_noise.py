@@ -1,7 +1,5 @@
 """Takes steady background noise out of a recording's mel, or the fitted voice would speak with that noise."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -19,11 +17,7 @@ NOISE_MEAN, NOISE_PEAKS = 0.25, 0.7
 def remove_noise(model: EmoSphereModel, take: Take, speaker: Tensor) -> Take:
     """Subtracts each band's noise. Where that leaves nothing, the model's own speech stands in."""
     (ids, tokens), (mel, frames) = pad([take.ids], model.device), pad([take.mel], model.device)
-    style: dict[str, Any] = {
-        "speaker_embedding": speaker[None],
-        "emotion_embedding": take.emotion_embedding[None],
-        "spherical_vector": take.spherical_vector[None],
-    }
+    style = take.style_inputs(speaker)
     floor = mel.quantile(FLOOR_QUANTILE, 1)
     # The prior gets the noise too, or every pause would be aligned to a fricative.
     noisy_prior = torch.logaddexp(2 * model(ids, **style).prior, 2 * (floor + NOISE_MEAN)) / 2

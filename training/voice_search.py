@@ -6,7 +6,7 @@ that the model has not heard. The adapter does that, on the alignment that the f
 
 import statistics
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -34,6 +34,14 @@ class Take(NamedTuple):
     mel: Tensor
     emotion_embedding: Tensor
     spherical_vector: Tensor
+
+    def style_inputs(self, speaker: Tensor) -> dict[str, Any]:
+        """The model's inputs for this delivery in that voice, as a batch of one."""
+        return {
+            "speaker_embedding": speaker[None],
+            "emotion_embedding": self.emotion_embedding[None],
+            "spherical_vector": self.spherical_vector[None],
+        }
 
 
 def _score(model: EmoSphereModel, takes: Sequence[Take], speaker: Tensor) -> EmoSphereOutput:
