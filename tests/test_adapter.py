@@ -8,6 +8,7 @@ import torch
 from safetensors import safe_open
 
 from emosphere import Synthesizer
+from emosphere.modeling_adapter import adapt
 from emosphere.processing_voices import Voice
 from support.checkpoints import DATA
 from support.comparing import spectrum_distance
@@ -23,6 +24,13 @@ def voice(starter):
 
 def mel(processor, model, text, voice, **options):
     return model.generate(**processor(text, voice=voice), seed=0, output_audio=False, **options).spectrogram
+
+
+def test_the_rows_are_a_gain_and_a_shift():
+    x, rows = (torch.randn(1, count, 8, generator=torch.Generator().manual_seed(count)) for count in (3, 2))
+    adapted, (gain, shift) = adapt(x, rows, torch.tensor([[[1.0], [1.0], [0.0]]]))[0], rows[0]
+    torch.testing.assert_close(adapted[:2], x[0, :2] * (1 + gain) + shift)
+    assert not adapted[2].any()
 
 
 @pytest.mark.parametrize("options", [{}, {"solver": "euler", "num_steps": 2, "guidance_scale": 1.0}])
